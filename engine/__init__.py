@@ -1,0 +1,1 @@
+"""The headless engine: all state and all work, with no user interface."""

@@ -1,0 +1,89 @@
+"""What a model streams back: one `Started`, any content, one `Finished`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from engine.core.frozen import Frozen
+from engine.core.messages import ToolCall
+
+FinishReason = Literal["stop", "length", "tool_calls"]
+
+
+class Started(Frozen):
+    """The request was accepted, so no refusal follows. It comes before any wait for the model.
+
+    The router fills in the node.
+    """
+
+    type: Literal["started"] = "started"
+    model: str
+    prompt_tokens: int = 0
+    node_id: str = ""
+    node_name: str = ""
+
+
+class Text(Frozen):
+    type: Literal["text"] = "text"
+    text: str
+
+
+class Reasoning(Frozen):
+    type: Literal["reasoning"] = "reasoning"
+    text: str
+
+
+class Call(Frozen):
+    """A whole tool call. One that was cut off is never sent."""
+
+    type: Literal["call"] = "call"
+    call: ToolCall
+
+
+class Logprob(Frozen):
+    piece: bytes
+    logprob: float
+
+
+class Logprobs(Frozen):
+    """One sampled token and its likeliest alternatives, sent before the text that it adds."""
+
+    type: Literal["logprobs"] = "logprobs"
+    chosen: Logprob
+    top: tuple[Logprob, ...] = ()
+
+
+class Vector(Frozen):
+    """The unit-length embedding of `inputs[index]`, as little-endian float32."""
+
+    type: Literal["vector"] = "vector"
+    index: int
+    data: bytes
+
+
+class Score(Frozen):
+    """How well `inputs[index]` answers the prompt; higher is better."""
+
+    type: Literal["score"] = "score"
+    index: int
+    score: float
+
+
+class Usage(Frozen):
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    completion_tokens: int = 0
+    reasoning_tokens: int = 0
+
+
+class Finished(Frozen):
+    type: Literal["finished"] = "finished"
+    reason: FinishReason = "stop"
+    usage: Usage = Usage()
+    stop: str | None = None
+    """The stop string that ended the answer, if one did."""
+
+
+Delta = Annotated[
+    Started | Text | Reasoning | Call | Logprobs | Vector | Score | Finished, Field(discriminator="type")
+]

@@ -1,0 +1,42 @@
+"""A conversation as a model sees it, whichever wire format it arrived in."""
+
+from typing import Any, Literal
+
+from engine.core.frozen import Frozen
+
+
+class Image(Frozen):
+    """An encoded picture. It is always bytes, so no host ever fetches a URL for a caller."""
+
+    data: bytes
+    media_type: str
+
+
+class Tool(Frozen):
+    """A function that the model may call; `parameters` is a JSON schema."""
+
+    name: str
+    description: str = ""
+    parameters: dict[str, Any]
+
+
+class ToolCall(Frozen):
+    """A complete call; `arguments` is the JSON text of an object."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+class Message(Frozen):
+    """One turn. A `tool` message answers the call named by `call_id`."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: tuple[str | Image, ...] = ()
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part for part in self.content if isinstance(part, str))

@@ -1,0 +1,1 @@
+"""Runs a model on this computer, in a supervised worker process."""

@@ -1,0 +1,41 @@
+"""Fixtures that every test folder shares."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+ASSETS = Path(__file__).parents[1] / ".venv" / "assets"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Keep every test away from the person's own data, models and relays."""
+    for name in [name for name in os.environ if name.startswith("MESH_CONSOLE_")]:
+        monkeypatch.delenv(name)
+    folder = tmp_path / "Zoë 田中"
+    monkeypatch.setenv("MESH_CONSOLE_HOME", str(folder))
+    monkeypatch.setenv("MESH_CONSOLE_RELAYS", "off")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def assets():
+    """What `scripts/check.py` downloads before it cuts the network off.
+
+    `hub/<owner>/<repo>/` holds repos as published, `models/` their conversions, and `llama.cpp/`
+    the templates and tokenizers from the pinned runtime's source.
+    """
+    assert ASSETS.is_dir(), "Run `python scripts/check.py` once to fetch the test models."
+    return ASSETS
+
+
+@pytest.fixture(scope="session")
+def smollm(assets):
+    return assets / "models" / "SmolLM2-135M-Instruct.gguf"
