@@ -1,0 +1,1 @@
+"""The protocol that user interfaces speak, and the SDK that speaks it over HTTP."""

@@ -1,0 +1,81 @@
+"""What a person can configure: `settings.toml` in the home folder, overridden by the environment."""
+
+import socket
+import tomllib
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from engine.core.errors import BadRequest
+from engine.core.paths import Home
+
+PREFIX = "MESH_CONSOLE_"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+    name: str = Field(
+        default_factory=lambda: socket.gethostname().partition(".")[0][:64],
+        min_length=1,
+        max_length=64,
+        description="What other members call this computer. Unset, it is the host name.",
+    )
+    port: int | None = Field(
+        None,
+        ge=0,
+        le=65535,
+        description="The port of the dashboard, `/app`, `/api` and `/v1`. Unset, it is 4640, or a free one "
+        "when that is taken. 0 picks a free one.",
+    )
+    api_port: int | None = Field(
+        None,
+        ge=0,
+        le=65535,
+        description="The port that serves `/v1` alone. Unset, it is 9337, or a free one when that is taken. "
+        "0 picks a free one.",
+    )
+    catalog: Path | None = Field(None, description="A catalog file to use in place of the built-in one.")
+    context: int | None = Field(
+        None, ge=256, description="The tokens of context to load a model with. Unset, it is chosen to fit."
+    )
+    threads: int | None = Field(
+        None, ge=1, le=1024, description="The CPU threads that a model uses. Unset, they follow the cores."
+    )
+    relays: str = Field(
+        "default",
+        description="How members reach each other across the internet: `default` for iroh's public relays, "
+        "`off` for no relays and no DNS, or relay URLs separated by commas.",
+    )
+    invite_page: str = Field(
+        "",
+        pattern=r"^(https?://[^\s#]+)?$",
+        description="A web page that invite links point to, as `PAGE#TOKEN`. Unset, they are "
+        "`mesh://join/TOKEN`.",
+    )
+
+    @staticmethod
+    def load(home: Home, **options: object) -> "Settings":
+        """Read the file, then the environment, then those of a command's `options` that were given."""
+        environment = EnvSettingsSource(Settings)()
+        given = {name: value for name, value in options.items() if value is not None}
+        try:
+            return Settings.model_validate(_read(home.settings) | environment | given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0])
+            where = f"{PREFIX}{name.upper()}" if name in environment else f"`{name}` in {home.settings}"
+            why = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+            raise BadRequest(f"Correct or remove {where}: {why}.") from None
+
+
+def _read(path: Path) -> dict[str, object]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError:
+        raise BadRequest(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise BadRequest(f"Correct or remove {path}, which cannot be read: {error}.") from None

@@ -1,0 +1,55 @@
+"""What this computer is doing, as one immutable snapshot."""
+
+from typing import Literal
+
+from engine.core.errors import ConsoleError
+from engine.core.frozen import Frozen
+from engine.core.model import ModelInfo
+
+Phase = Literal["idle", "installing_runtime", "downloading", "starting", "running", "error"]
+
+
+class Problem(Frozen):
+    """A `ConsoleError` as data."""
+
+    code: str
+    message: str
+
+    @staticmethod
+    def of(error: ConsoleError) -> "Problem":
+        return Problem(code=error.code, message=str(error))
+
+    def error(self) -> ConsoleError:
+        return ConsoleError.from_code(self.code, self.message)
+
+
+class Progress(Frozen):
+    """The step under way. `done` and `total` are bytes, and 0 for a step that has no measure."""
+
+    stage: Literal["joining", "downloading", "verifying", "converting", "loading"]
+    done: int = 0
+    total: int = 0
+    bytes_per_second: float = 0
+
+
+class State(Frozen):
+    event: int = 0
+    """The number of the last event that this snapshot includes."""
+    phase: Phase = "idle"
+    progress: Progress | None = None
+    error: Problem | None = None
+    notices: tuple[str, ...] = ()
+    """Sentences that the person must be shown, such as a reduced context."""
+
+    model: str = ""
+    """The model that the person chose to host, as they named it; empty when only chatting."""
+    models: tuple[ModelInfo, ...] = ()
+    """What this computer can answer with now. Local chat works whenever there is one, in any phase."""
+    mesh_id: str = ""
+    """Empty until the first invite or join."""
+    mesh_name: str = ""
+
+    session_id: str = ""
+    """The chat that was open last."""
+    answering: tuple[str, ...] = ()
+    """The chats that have a turn running."""
