@@ -1,0 +1,66 @@
+"""The mesh as people see it: immutable snapshots that any thread may read."""
+
+from pydantic import Field
+
+from engine.core.frozen import Frozen
+from engine.core.model import ModelInfo
+
+
+class Sharing(Frozen):
+    """How much of this computer the other members get."""
+
+    enabled: bool = True
+    """Off for a member who only chats, or who has paused."""
+    on_battery: bool = True
+    per_peer: int = Field(16, ge=1, le=128)
+    """Requests that one member may have running here. Further ones wait their turn."""
+
+
+class Member(Frozen):
+    id: str
+    name: str
+    online: bool = True
+    hardware: str = ""
+    models: tuple[ModelInfo, ...] = ()
+    load: int = 0
+    """Requests running or waiting there."""
+    tokens_per_second: float = 0
+    round_trip_ms: float | None = None
+    """Known while this computer has a connection to it."""
+    serving: tuple[str, ...] = ()
+    """The ids of the members that it is answering now."""
+    owner_id: str = ""
+    """The person's key. Their computers share it once they have imported it."""
+    owns_mesh: bool = False
+    may_invite: bool = False
+    invited_by: str = ""
+
+
+class Roster(Frozen):
+    """`mesh_id` is empty while this computer is in no mesh."""
+
+    me: Member
+    peers: tuple[Member, ...] = ()
+    mesh_id: str = ""
+    mesh_name: str = ""
+    sharing: Sharing = Sharing()
+    inviters: tuple[str, ...] | None = None
+    """The members that may invite besides the owner; `None` is everyone."""
+    allowed_owners: tuple[str, ...] | None = None
+    tokens_given: int = 0
+    tokens_received: int = 0
+    notice: str = ""
+    """Something that the person should know, such as that this computer was removed."""
+
+
+class Invite(Frozen):
+    id: str
+    token: str
+    expires_at: float
+    """Seconds since the epoch."""
+    uses_left: int | None
+    """`None` is any number."""
+
+    @property
+    def link(self) -> str:
+        return f"mesh://join/{self.token}"
