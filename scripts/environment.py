@@ -1,0 +1,158 @@
+"""Creates `.venv` and installs what is missing. It runs before anything is installed, on the standard library."""
+
+import hashlib
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Optional
+
+ROOT = Path(__file__).resolve().parents[1]
+VENV = ROOT / ".venv"
+BIN = VENV / ("Scripts" if sys.platform == "win32" else "bin")
+PYTHON = BIN / ("python.exe" if sys.platform == "win32" else "python")
+LOG = VENV / "install.log"
+
+_PROJECT = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
+_RUNTIME: str = re.findall(r'"(llama-cpp-python==[^"]+)"', _PROJECT)[0]
+_DEFINES = {"GGML_NATIVE": "ON", "GGML_RPC": "ON", "GGML_RPC_RDMA": "OFF"}
+_TRIM = ROOT / "scripts" / "llama.cmake"
+
+
+def prepare(*, development: bool = False) -> None:
+    """Make `.venv` ready. This takes no time once it is."""
+    if sys.version_info < (3, 11):  # noqa: UP036 - the message is for those who run an older one.
+        sys.exit("Mesh Console needs Python 3.11 or newer; get it from python.org and start again.")
+    if not _done("venv", str(ROOT) + sys.version) or not PYTHON.exists():
+        _create()
+        _mark("venv", str(ROOT) + sys.version)
+    build = _build_name()
+    if not _done("runtime", build):
+        _pip("Installing the model runtime", "install", "--force-reinstall", "--no-deps", str(_wheel(build)))
+        _mark("runtime", build)
+    extras = "development" if development else "app"
+    if not (_done("development", _PROJECT) or _done(extras, _PROJECT)):
+        _pip("Installing the libraries", "install", "--editable", ".[dev]" if development else ".")
+        _mark(extras, _PROJECT)
+
+
+def cache_folder() -> Path:
+    """Builds are kept outside the checkout, so that a second clone need not repeat them."""
+    if sys.platform == "win32":
+        base = Path(os.environ["LOCALAPPDATA"])
+    elif sys.platform == "darwin":
+        base = Path.home() / "Library" / "Caches"
+    else:
+        base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return base / "mesh-console-build" / _RUNTIME.replace("==", "-")
+
+
+def runtime_source() -> Path:
+    """llama-cpp-python's source archive, which also holds the matching llama.cpp."""
+    folder = cache_folder() / "source"
+    if not folder.is_dir():
+        options = "--no-deps", "--no-binary", "llama-cpp-python"
+        _fill(folder, "Downloading the model runtime", "download", *options, _RUNTIME, "--dest")
+    return next(folder.iterdir())
+
+
+def say(text: str) -> None:
+    """Standard output is left to the command, whose JSON a script may be reading."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def _create() -> None:
+    say(f"Creating {VENV}")
+    if subprocess.run([sys.executable, "-m", "venv", "--clear", str(VENV)], capture_output=True).returncode:
+        sys.exit(
+            f"Python could not create {VENV}; check that the folder is writable and, on Debian or Ubuntu, "
+            "run `sudo apt install python3-venv`."
+        )
+
+
+def _wheel(build: str) -> Path:
+    folder = cache_folder() / build
+    if not folder.is_dir():
+        advice = _compiler_advice()
+        if advice:
+            sys.exit(f"A C++ compiler is needed once, to build the model runtime: {advice} and start again.")
+        defines = {**_DEFINES, "CMAKE_PROJECT_INCLUDE": _TRIM.as_posix()}
+        options = [f"--config-settings=cmake.define.{name}={value}" for name, value in defines.items()]
+        task = "Building the model runtime for this processor (only once; it takes a few minutes)"
+        source = str(runtime_source())
+        _fill(folder, task, "wheel", "--verbose", "--no-deps", "--no-cache-dir", *options, source, "-w")
+    return next(folder.iterdir())
+
+
+def _fill(folder: Path, task: str, *arguments: str) -> None:
+    """Have pip write into a folder that gets its name only when it is complete."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        _pip(task, *arguments, str(Path(scratch, "result")))
+        Path(scratch, "result").rename(folder)
+
+
+def _build_name() -> str:
+    """A native build may use instructions that another processor lacks, so the name covers this one's."""
+    cpuinfo = Path("/proc/cpuinfo")
+    features = re.findall(r"(?m)^(?:flags|Features)\s*:(.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
+    machine = platform.machine(), platform.processor(), features[:1]
+    return _digest(repr((machine, _RUNTIME, _DEFINES, _TRIM.read_text(), os.environ.get("CMAKE_ARGS"))))
+
+
+def _compiler_advice() -> Optional[str]:  # noqa: UP045 - an old Python must get as far as its message.
+    """How to get a compiler, or nothing if there is one."""
+    if sys.platform == "win32":
+        installer = Path(os.environ.get("PROGRAMFILES(X86)", ""), "Microsoft Visual Studio", "Installer")
+        found = bool(shutil.which("cl") or (installer / "vswhere.exe").exists())
+        advice = 'install "Build Tools for Visual Studio" with "Desktop development with C++"'
+    elif sys.platform == "darwin":
+        found = subprocess.run(["xcode-select", "-p"], capture_output=True).returncode == 0
+        advice = "run `xcode-select --install`"
+    else:
+        found = any(map(shutil.which, (os.environ.get("CXX", "c++"), "g++", "clang++")))
+        advice = "run `sudo apt install build-essential` (on Fedora, `sudo dnf install gcc-c++`)"
+    return None if found else advice
+
+
+def _pip(task: str, *arguments: str) -> None:
+    say(task)
+    command = [str(PYTHON), "-m", "pip", "--disable-pip-version-check", "--no-input", *arguments]
+    variables = {"CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count() or 1), **os.environ}
+    began = time.monotonic()
+    with (
+        LOG.open("wb") as log,
+        subprocess.Popen(command, cwd=ROOT, env=variables, stdout=log, stderr=log) as process,
+    ):
+        while process.returncode is None:
+            try:
+                process.wait(15)
+            except subprocess.TimeoutExpired:
+                steps = re.findall(rb"\[(\d+)/(\d+)\]", LOG.read_bytes())
+                progress = "step {} of {}".format(*map(int, steps[-1])) if steps else "still working"
+                say(f"  {progress}, {time.monotonic() - began:.0f} s")
+    if process.returncode:
+        output = LOG.read_text(errors="replace")
+        if "No space left on device" in output:
+            sys.exit("The disk is full; free about 2 GB and start again.")
+        if re.search("ConnectionError|ConnectTimeoutError|NameResolutionError|Retrying", output):
+            sys.exit("The libraries could not be downloaded; check the internet connection and start again.")
+        sys.exit(f"That step failed, and the end of {LOG} says why; fix that and start again.")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def _done(step: str, inputs: str) -> bool:
+    stamp = VENV / f"{step}.stamp"
+    return stamp.exists() and stamp.read_text() == _digest(inputs)
+
+
+def _mark(step: str, inputs: str) -> None:
+    (VENV / f"{step}.stamp").write_text(_digest(inputs))
