@@ -1,0 +1,1 @@
+"""Which models suit this computer, and getting them onto its disk."""
