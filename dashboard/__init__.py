@@ -1,0 +1,1 @@
+"""The browser interface: a view of the engine, which owns all state."""

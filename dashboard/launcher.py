@@ -1,0 +1,23 @@
+"""The `mesh-console` command: the engine's commands, with a dashboard to show."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from engine.cli import build
+
+if TYPE_CHECKING:
+    from streamlit import App
+
+    from engine.client.protocol import Console
+
+
+def main() -> None:
+    build(dashboard)()
+
+
+def dashboard(console: Console) -> App:
+    """Streamlit is slow to import, so only a command that serves pages does."""
+    from dashboard.site import site
+
+    return site(console)

@@ -1,0 +1,45 @@
+"""The dashboard as an ASGI app for the engine's server to mount."""
+
+import logging
+import tomllib
+from collections.abc import Iterator, Mapping
+
+import streamlit as st
+from starlette.middleware import Middleware
+from streamlit.web.bootstrap import load_config_options
+
+from dashboard import facade, files
+from dashboard.security import SecurityHeaders
+from engine.client.protocol import Console
+
+
+def site(console: Console) -> st.App:
+    # As flags, our options hold in any working folder and over the person's own Streamlit files.
+    load_config_options(dict(_options(tomllib.loads(files.CONFIG.read_text(encoding="utf-8")))))
+
+    def entry() -> None:
+        from dashboard import shell
+
+        facade.console(console)
+        shell.draw()
+
+    return st.App(entry, middleware=[Middleware(SecurityHeaders)], on_script_error=_apologise)
+
+
+def _options(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _options(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _apologise(error: Exception) -> bool:
+    from dashboard.widgets import notices
+
+    if isinstance(error, facade.ConsoleError):
+        notices.problem(str(error))
+    else:
+        logging.getLogger(__name__).error("A page failed", exc_info=error)
+        notices.problem("This page could not be shown. Your chats are safe: reload to try again.")
+    return True
