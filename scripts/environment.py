@@ -1,4 +1,4 @@
-"""Creates `.venv` and installs what is missing. It runs before anything is installed, on the standard library."""
+"""Creates `.venv` and installs what is missing, with the standard library alone."""
 
 import hashlib
 import os

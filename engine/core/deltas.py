@@ -82,6 +82,8 @@ class Finished(Frozen):
     usage: Usage = Usage()
     stop: str | None = None
     """The stop string that ended the answer, if one did."""
+    continued_by: tuple[str, ...] = ()
+    """The names of the computers that took the answer over from one that was lost."""
 
 
 Delta = Annotated[

@@ -17,6 +17,8 @@ class Vocabulary:
     """Tokens that only a template may produce, by spelling."""
     markers: Mapping[str, int]
     """Added tokens such as `<think>`, which `encode` recognises in plain text too."""
+    strips: frozenset[int]
+    """Control tokens that swallow the white space after them."""
     ends: frozenset[int]
     """Tokens that end an answer."""
     bos: int | None

@@ -24,6 +24,7 @@ def read_vocabulary(weights: Weights) -> Vocabulary:
     pieces: list[bytes] = []
     controls: dict[str, int] = {}
     markers: dict[str, int] = {}
+    strips: set[int] = set()
     ends: set[int] = set()
     for token in range(api.llama_vocab_n_tokens(vocab)):
         length = api.llama_token_to_piece(vocab, token, buffer, _LONGEST_PIECE, 0, True)
@@ -33,6 +34,8 @@ def read_vocabulary(weights: Weights) -> Vocabulary:
             controls[pieces[-1].decode(errors="replace")] = token
         elif attributes & api.LLAMA_TOKEN_ATTR_USER_DEFINED:
             markers[pieces[-1].decode(errors="replace")] = token
+        if attributes & api.LLAMA_TOKEN_ATTR_RSTRIP:
+            strips.add(token)
         if api.llama_vocab_is_eog(vocab, token):
             ends.add(token)
     controls.pop("", None)
@@ -42,6 +45,7 @@ def read_vocabulary(weights: Weights) -> Vocabulary:
         pieces=pieces,
         controls=controls,
         markers=markers,
+        strips=frozenset(strips),
         ends=frozenset(ends),
         bos=bos if bos >= 0 else None,
         eos=eos if eos >= 0 else None,
