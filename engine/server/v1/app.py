@@ -1,0 +1,86 @@
+"""The routes under `/v1`."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
+
+from pydantic import ValidationError
+from starlette.requests import ClientDisconnect
+from starlette.requests import Request as HttpRequest
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from engine.core.errors import BadRequest, ConsoleError, NotFound, Unauthorized
+from engine.core.model import Model, ModelInfo
+from engine.server.v1 import models
+from engine.server.v1.chat import ChatBody
+from engine.server.v1.completions import CompletionBody
+from engine.server.v1.exchange import Exchange
+from engine.server.v1.messages import CountBody, MessagesBody
+from engine.server.v1.refusals import refusal
+from engine.server.v1.reply import Reply
+from engine.server.v1.responses import ResponsesBody
+from engine.server.v1.vectors import EmbeddingBody, RerankBody
+from engine.server.v1.wire import JsonResponse, explain, read_json
+
+
+class WrongMethod(BadRequest, code="method_not_allowed", status=405):
+    """The route exists, but not for this method."""
+
+
+class Body(Protocol):
+    def reply(self) -> Reply: ...
+
+
+ROUTES: dict[str, Callable[[dict[str, Any]], Body]] = {
+    "/v1/chat/completions": ChatBody.model_validate,
+    "/v1/completions": CompletionBody.model_validate,
+    "/v1/responses": ResponsesBody.model_validate,
+    "/v1/messages": MessagesBody.model_validate,
+    "/v1/messages/count_tokens": CountBody.model_validate,
+    "/v1/embeddings": EmbeddingBody.model_validate,
+    "/v1/rerank": RerankBody.model_validate,
+}
+
+
+def _require_method(request: HttpRequest, method: str) -> None:
+    if request.method != method:
+        raise WrongMethod(f"Send this request with {method}.")
+
+
+async def _plan(path: str, request: HttpRequest) -> Reply:
+    if path not in ROUTES:
+        raise NotFound(f"There is no such route. Use /v1/models, {', '.join(ROUTES)}.")
+    _require_method(request, "POST")
+    try:
+        return ROUTES[path](await read_json(request)).reply()
+    except ValidationError as error:
+        raise explain(error) from None
+
+
+def v1_app(model: Model, list_models: Callable[[], Iterable[ModelInfo]], heartbeat: float = 5) -> ASGIApp:
+    """Serve every path under `/v1` for the caller that a guard has put in `scope["caller"]`.
+
+    `heartbeat` is the number of seconds between signs of life while the model is silent.
+    """
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        if scope["type"] != "http":
+            return
+        request, path = HttpRequest(scope, receive), scope["path"].rstrip("/")
+        try:
+            if "caller" not in scope:
+                raise Unauthorized("This request needs an API key. Send it as a Bearer token.")
+            if f"{path}/".startswith("/v1/models/"):
+                _require_method(request, "GET")
+                name = path[len("/v1/models/") :]
+                found = models.find(list_models(), name) if name else models.listing(list_models())
+                await JsonResponse(found)(scope, receive, send)
+            else:
+                await Exchange(model, await _plan(path, request), scope, send).run(receive, heartbeat)
+        except ConsoleError as error:
+            await refusal(scope, error)(scope, receive, send)
+        except ClientDisconnect:
+            pass
+
+    return app
