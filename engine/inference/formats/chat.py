@@ -9,7 +9,7 @@ from engine.core.errors import PromptTooLong
 from engine.core.messages import Image
 from engine.core.request import Request
 from engine.inference.formats.constraint import Constraint
-from engine.inference.formats.reply import Reply
+from engine.inference.formats.reply import Reply, Spelling
 from engine.inference.vocabulary import Tokens, Vocabulary
 
 CHATML = (
@@ -50,4 +50,4 @@ class ChatFormat:
             ids += [vocabulary.controls[part]] if index % 2 else vocabulary.encode(part).tolist()
         if len(ids) >= self._limit and request.task != "count":
             raise PromptTooLong(f"The prompt has {len(ids)} tokens and the context holds {self._limit}.")
-        return Prepared(np.array(ids, np.int32), 0, (), (), Reply(vocabulary, request.stop), None)
+        return Prepared(np.array(ids, np.int32), 0, (), (), Reply(Spelling(vocabulary.pieces), None, request.stop), None)
