@@ -1,0 +1,140 @@
+"""Answers members' requests with this computer's models, within what its owner shares."""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, suppress
+
+import psutil
+
+from engine.core.deltas import Delta, Finished
+from engine.core.errors import ConsoleError, ModelFailed, PeerLost, Unavailable
+from engine.core.frozen import Frozen
+from engine.core.model import HostedModel
+from engine.core.request import Caller, Request
+from engine.mesh.awake import Awake
+from engine.mesh.cards import MAX_MODELS, Pulse, can_announce
+from engine.mesh.keys import Malformed
+from engine.mesh.roster import Sharing
+from engine.mesh.tasks import log_fault
+from engine.mesh.wire import MAX_DELTA, MAX_REQUEST, Channel, Failure
+
+_UPLOAD_SECONDS = 300
+_BATTERY_POLL = 10
+_STAY_AWAKE = 60
+"""Seconds after an answer, since the next question of a chat usually follows."""
+
+
+class Piece(Frozen):
+    """One frame of an answer. The last is a `Finished` or a failure."""
+
+    delta: Delta | None = None
+    failure: Failure | None = None
+
+
+def is_on_battery() -> bool:
+    battery = psutil.sensors_battery() if hasattr(psutil, "sensors_battery") else None
+    return battery is not None and battery.power_plugged is False
+
+
+class Host:
+    def __init__(
+        self,
+        models: Callable[[], Sequence[HostedModel]],
+        sharing: Sharing,
+        on_battery: Callable[[], bool] = is_on_battery,
+    ) -> None:
+        self.models, self.sharing = models, sharing
+        self.tokens_given = 0
+        self._serving: Counter[str] = Counter()
+        self._turns: defaultdict[str, asyncio.Condition] = defaultdict(asyncio.Condition)
+        self._ask_battery, self._battery = on_battery, (-float("inf"), False)
+        self._awake, self._awake_until = Awake(), 0.0
+
+    def shared(self) -> list[HostedModel]:
+        if not self.is_sharing:
+            return []
+        return [model for model in self.models() if can_announce(model.info)][:MAX_MODELS]
+
+    @property
+    def is_sharing(self) -> bool:
+        return self.sharing.enabled and (self.sharing.on_battery or not self._on_battery())
+
+    def pulse(self) -> Pulse:
+        return Pulse(
+            load=sum(model.load for model in self.models()),
+            speeds={model.info.name: float(f"{model.tokens_per_second:.2g}") for model in self.shared()},
+            serving=dict(self._serving.most_common(64)),
+        )
+
+    def activity(self) -> object:
+        """A cheap value that changes whenever `pulse` or the count of tokens does."""
+        return [model.load for model in self.models()], dict(self._serving), self.tokens_given
+
+    def keep_awake(self) -> None:
+        now = time.monotonic()
+        if self._serving:
+            self._awake_until = now + _STAY_AWAKE
+        self._awake.hold(now < self._awake_until)
+
+    def rest(self) -> None:
+        self._awake.hold(False)
+
+    async def answer(self, peer: str, channel: Channel) -> None:
+        """A request past the peer's limit waits unread, so it costs no memory here."""
+        turn = self._turns[peer]
+        async with turn:
+            await turn.wait_for(lambda: self._serving[peer] < self.sharing.per_peer)
+            self._serving[peer] += 1
+        try:
+            async with asyncio.timeout(_UPLOAD_SECONDS):
+                request = await channel.receive(Request, MAX_REQUEST)
+            request = request.model_copy(update={"caller": Caller(kind="peer", id=peer), "chat_id": ""})
+            await self._until_hang_up(request, channel)
+        except (Malformed, PeerLost, TimeoutError):
+            channel.pipe.abort()
+        finally:
+            self._serving -= Counter([peer])
+            async with turn:
+                turn.notify_all()
+
+    async def _until_hang_up(self, request: Request, channel: Channel) -> None:
+        """The asker sends nothing after its request, so anything on the stream means that it is done."""
+
+        async def listen() -> None:
+            with suppress(PeerLost):
+                await channel.pipe.read()
+            work.cancel()
+
+        async with asyncio.TaskGroup() as group:
+            work = group.create_task(self._stream(request, channel))
+            listening = group.create_task(listen())
+            work.add_done_callback(lambda _: listening.cancel())
+
+    async def _stream(self, request: Request, channel: Channel) -> None:
+        try:
+            async with aclosing(self._find(request.model).stream(request)) as deltas:
+                async for delta in deltas:
+                    if isinstance(delta, Finished):
+                        self.tokens_given += delta.usage.completion_tokens
+                    await channel.send(Piece(delta=delta), MAX_DELTA)
+        except Exception as error:
+            if not isinstance(error, ConsoleError):
+                log_fault(error)
+                error = ModelFailed("The model failed on the other computer. Try again.")
+            with suppress(PeerLost):
+                await channel.send(Piece(failure=Failure.of(error)), MAX_DELTA)
+        with suppress(PeerLost):
+            await channel.pipe.finish()
+
+    def _find(self, name: str) -> HostedModel:
+        for model in self.shared():
+            if model.info.name == name:
+                return model
+        raise Unavailable("The other computer no longer shares that model. Choose another.")
+
+    def _on_battery(self) -> bool:
+        if time.monotonic() - self._battery[0] > _BATTERY_POLL:
+            self._battery = time.monotonic(), self._ask_battery()
+        return self._battery[1]

@@ -1,0 +1,66 @@
+"""One connection to a member: its gossip in both directions, and the requests that it brings."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING
+
+from engine.core.errors import PeerLost
+from engine.mesh.gossip import Gossip
+from engine.mesh.keys import Malformed
+from engine.mesh.tasks import Tasks
+from engine.mesh.wire import MAX_GOSSIP, Channel
+
+if TYPE_CHECKING:
+    from engine.mesh.transport import Connection
+
+SPARE = "spare connection"
+"""The reason for closing that tells the peer that nothing is wrong."""
+_MAX_BACKLOG = 256
+
+Answer = Callable[[str, Channel], Coroutine[object, object, None]]
+
+
+class Link:
+    def __init__(self, connection: "Connection", channel: Channel, peer_run: str, dialled: bool) -> None:
+        self.connection, self.peer, self.peer_run, self.dialled = (
+            connection,
+            connection.peer,
+            peer_run,
+            dialled,
+        )
+        self._channel = channel
+        self._outbox: asyncio.Queue[Gossip] = asyncio.Queue()
+
+    def send(self, gossip: Gossip) -> None:
+        if self._outbox.qsize() >= _MAX_BACKLOG:
+            self.connection.close("not reading")
+        self._outbox.put_nowait(gossip)
+
+    async def run(self, hear: Callable[[Gossip], None], answer: Answer) -> None:
+        """Until the connection ends, which also stops all work for this member."""
+        tasks = Tasks()
+        self.connection.trust()
+        tasks.spawn(self._write())
+        tasks.spawn(self._accept(tasks, answer))
+        try:
+            while True:
+                hear(await self._channel.receive(Gossip, MAX_GOSSIP))
+        except (PeerLost, Malformed):
+            pass
+        finally:
+            await tasks.cancel()
+
+    async def _write(self) -> None:
+        try:
+            while True:
+                gossip = await self._outbox.get()
+                await self._channel.send(gossip, MAX_GOSSIP)
+        except PeerLost:
+            self.connection.close()
+
+    async def _accept(self, tasks: Tasks, answer: Answer) -> None:
+        try:
+            while True:
+                tasks.spawn(answer(self.peer, Channel(await self.connection.accept())))
+        except PeerLost:
+            self.connection.close()

@@ -1,0 +1,242 @@
+"""Carries out `Membership`'s plans on a real endpoint, and lets only members and invited newcomers in."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
+
+from engine.core.errors import ConsoleError, Overloaded, PeerLost, VersionMismatch
+from engine.mesh.address import Address
+from engine.mesh.cards import read_card
+from engine.mesh.charter import Charter
+from engine.mesh.gossip import Gossip
+from engine.mesh.greeting import Hello, Opening, Reply, greet, hear
+from engine.mesh.keys import Malformed
+from engine.mesh.link import SPARE, Answer, Link
+from engine.mesh.membership import SILENCE, TICK
+from engine.mesh.seat import Seat
+from engine.mesh.tasks import Tasks
+from engine.mesh.wire import MAX_GOSSIP, MAX_GREETING, Channel, Failure
+
+if TYPE_CHECKING:
+    from engine.mesh.transport import Connection, Endpoint, Incoming
+
+GREETING_SECONDS = 5.0
+_MAX_GREETINGS = 64
+
+
+class Network:
+    """`mismatches` holds a sentence for each member that speaks another version of the wire."""
+
+    def __init__(self, endpoint: "Endpoint", seat: Seat, answer: Answer, on_news: Callable[[], None]) -> None:
+        self.endpoint, self.links = endpoint, dict[str, Link]()
+        self.mismatches: dict[str, str] = {}
+        self._seat, self._membership, self._answer, self._on_news = seat, seat.membership, answer, on_news
+        self._run = secrets.token_hex(8)
+        self._dials: dict[str, asyncio.Task[None]] = {}
+        self._hints: dict[str, Address] = {}
+        self._greetings = 0
+        self._next_tick: asyncio.Handle = asyncio.get_running_loop().call_soon(self._tick)
+        self._closed = False
+        self._tasks = Tasks()
+        self._tasks.spawn(self._accept())
+
+    def poke(self) -> None:
+        """Act on a change now instead of at the next tick."""
+        if not self._closed:
+            self._next_tick.cancel()
+            self._next_tick = asyncio.get_running_loop().call_soon(self._tick)
+
+    def hint(self, peer: str, address: Address) -> None:
+        """A member was seen at an address that its card may not have yet."""
+        if self._hints.get(peer) != address:
+            self._hints[peer] = address
+            if peer not in self.links and (peer in self._dials or not self._membership.may_be_up(peer)):
+                if dial := self._dials.pop(peer, None):
+                    dial.cancel()
+                self._dial(peer)
+
+    async def settle(self, peers: list[str], seconds: float) -> None:
+        """Wait for the dials to these members that are under way."""
+        await asyncio.sleep(0)
+        if dials := [self._dials[peer] for peer in peers if peer in self._dials]:
+            await asyncio.wait(dials, timeout=seconds)
+
+    @asynccontextmanager
+    async def request(self, peer: str) -> AsyncIterator[Channel]:
+        """A stream to a member, which is dialled if need be. Leaving the block hangs up."""
+        if peer not in self.links and not self._closed:
+            await asyncio.wait([self._dial(peer)], timeout=SILENCE)
+        if not (link := self.links.get(peer)):
+            raise PeerLost("No connection.")
+        stream = await link.connection.open()
+        self._count_request(link, 1)
+        try:
+            yield Channel(stream)
+        finally:
+            self._count_request(link, -1)
+            stream.abort()
+
+    async def close(self) -> None:
+        self._closed = True
+        self._next_tick.cancel()
+        for link in [*self.links.values()]:
+            self._detach(link)
+        await self._tasks.cancel()
+
+    def _tick(self) -> None:
+        self._next_tick = asyncio.get_running_loop().call_later(TICK, self._tick)
+        plan = self._membership.tick(time.monotonic())
+        for peer in plan.lost:
+            self.links.pop(peer).connection.close()
+        for peer in plan.spare:
+            self.links.pop(peer).connection.close(SPARE)
+        for peer in plan.dial:
+            self._dial(peer)
+        for peer, gossip in plan.send.items():
+            self.links[peer].send(gossip)
+        self._on_news()
+
+    def _dial(self, peer: str) -> asyncio.Task[None]:
+        if peer not in self._dials:
+            self._dials[peer] = self._tasks.spawn(self._call(peer))
+        return self._dials[peer]
+
+    async def _call(self, peer: str) -> None:
+        connection, link, alive = None, None, False
+        try:
+            async with asyncio.timeout(GREETING_SECONDS):
+                connection = await self.endpoint.dial(peer, self._address_of(peer))
+                link = await self._say_hello(connection)
+        except VersionMismatch as error:
+            self.mismatches[peer] = str(error)
+        except (ConsoleError, Malformed, TimeoutError) as error:
+            alive = isinstance(error, Overloaded) or bool(connection and connection.ended_with(SPARE))
+        finally:
+            if connection and not link:
+                connection.close(SPARE)
+        del self._dials[peer]
+        if link:
+            self._attach(link)
+        elif peer not in self.links:
+            self._membership.disconnected(peer, time.monotonic(), alive)
+            self.poke()
+
+    def _address_of(self, peer: str) -> Address:
+        if not (entry := self._seat.directory.entries.get(peer)):
+            raise PeerLost("Not a member.")
+        return self._hints.get(peer, Address()).joined(entry.card.profile.address)
+
+    async def _say_hello(self, connection: "Connection") -> Link | None:
+        stream, directory = await connection.open(), self._seat.directory
+        await stream.go_first()
+        entry = directory.entries.get(connection.peer)
+        if entry is None or not self._membership.is_member:
+            return None
+        charter, channel = directory.charter, Channel(stream)
+        hello = Hello(
+            mesh=charter.mesh_id, run=self._run, charter=charter.chain, proof=self._membership.proof()
+        )
+        reply = await greet(channel, Opening(hello=hello), entry.card.profile.name)
+        if reply.charter:
+            self._membership.learn(Charter.read(reply.charter))
+        return Link(connection, channel, reply.run, dialled=True) if reply.run else None
+
+    async def _accept(self) -> None:
+        while incoming := await self.endpoint.next_incoming():
+            if self._greetings < _MAX_GREETINGS:
+                self._greetings += 1
+                self._tasks.spawn(self._receive(incoming))
+            del incoming
+
+    async def _receive(self, incoming: "Incoming") -> None:
+        connection, link = None, None
+        try:
+            with suppress(PeerLost, Malformed, TimeoutError):
+                async with asyncio.timeout(GREETING_SECONDS):
+                    connection = await incoming.answer()
+                    link = await self._hear_caller(connection)
+        finally:
+            self._greetings -= 1
+            if link:
+                self._attach(link)
+            elif connection:
+                connection.close()
+
+    async def _hear_caller(self, connection: "Connection") -> Link | None:
+        stream = await connection.accept()
+        await stream.go_first()
+        channel, opening = Channel(stream), Opening()
+        try:
+            opening = await hear(channel, Opening, MAX_GREETING)
+            reply = self._judge(connection.peer, opening)
+        except VersionMismatch:
+            reply = Reply()
+        except ConsoleError as error:
+            reply = Reply(failure=Failure.of(error))
+        await channel.send(reply, MAX_GOSSIP)
+        if opening.hello and reply.run:
+            return Link(connection, channel, opening.hello.run, dialled=False)
+        await connection.closed()
+        return None
+
+    def _judge(self, peer: str, opening: Opening) -> Reply:
+        membership, directory, hello = self._membership, self._seat.directory, opening.hello
+        if opening.knock and membership.is_member:
+            return Reply(welcome=self._seat.welcome(peer, opening.knock))
+        if hello is None or hello.mesh != directory.charter.mesh_id:
+            return Reply()
+        charter, proof = Charter.read(hello.charter), [read_card(card) for card in hello.proof]
+        if not any(entry.id == peer and entry.admission.mesh == hello.mesh for entry in proof):
+            return Reply()
+        membership.learn(charter, proof)
+        self.poke()
+        if peer not in directory.entries:
+            return Reply(charter=directory.charter.chain) if charter.mesh_id == hello.mesh else Reply()
+        if not membership.has_room_for(peer):
+            raise Overloaded("That computer has all the connections that it can keep. Try again shortly.")
+        return Reply(run=self._run)
+
+    def _attach(self, link: Link) -> None:
+        entry, old = self._seat.directory.entries.get(link.peer), self.links.get(link.peer)
+        # When two members dial each other at once, both keep the connection that the lower id made.
+        crossed = old and old.peer_run == link.peer_run and old.dialled != link.dialled
+        outranked = crossed and link.dialled != (self._membership.id < link.peer)
+        if outranked or self._closed or entry is None or entry.card.left:
+            link.connection.close(SPARE)
+            if not old:
+                self._membership.disconnected(link.peer, time.monotonic())
+            return
+        if old:
+            old.connection.close(SPARE)
+        self.links[link.peer] = link
+        self.mismatches.pop(link.peer, None)
+        self._membership.connected(link.peer, link.dialled, time.monotonic())
+        self._tasks.spawn(self._keep(link))
+        self.poke()
+
+    async def _keep(self, link: Link) -> None:
+        def heard(gossip: Gossip) -> None:
+            if self.links.get(link.peer) is link:
+                self._membership.receive(link.peer, gossip, time.monotonic())
+                if gossip.cards or gossip.wants or gossip.charter:
+                    self.poke()
+
+        try:
+            await link.run(heard, self._answer)
+        finally:
+            self._detach(link)
+
+    def _detach(self, link: Link) -> None:
+        alive = link.connection.ended_with(SPARE)
+        link.connection.close()
+        if self.links.get(link.peer) is link:
+            del self.links[link.peer]
+            self._membership.disconnected(link.peer, time.monotonic(), alive or self._closed)
+            self.poke()
+
+    def _count_request(self, link: Link, change: int) -> None:
+        if self.links.get(link.peer) is link:
+            self._membership.count_request(link.peer, change, time.monotonic())

@@ -1,0 +1,228 @@
+"""Keeps this computer's card, its files and its roster up to date, and lists who can answer."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from engine.core.model import HostedModel, ModelInfo
+from engine.mesh import saved, view
+from engine.mesh.address import Address
+from engine.mesh.cards import Profile, plain
+from engine.mesh.host import Host
+from engine.mesh.identity import Identity
+from engine.mesh.network import Network
+from engine.mesh.presence import Presence
+from engine.mesh.remote import RemoteModel
+from engine.mesh.roster import Member, Roster, Sharing
+from engine.mesh.routing import Offer
+from engine.mesh.seat import Seat
+from engine.mesh.tasks import Tasks
+
+_SLOW_CHORES = 2.0
+_SETTLE = 2.0
+_UNKNOWN_ROUND_TRIP_MS = 50
+log = logging.getLogger(__name__)
+
+
+class _Preferences(saved.Versioned):
+    sharing: Sharing = Sharing()
+    tokens_given: int = 0
+    tokens_received: int = 0
+
+
+class Node:
+    """The half of `Mesh` that needs no word from the person."""
+
+    def __init__(
+        self,
+        folder: Path,
+        name: str,
+        models: Callable[[], Sequence[HostedModel]],
+        relays: str = "default",
+        hardware: str = "",
+        on_change: Callable[[Roster], None] = lambda roster: None,
+    ) -> None:
+        self.name, self.hardware, self._relays = name, hardware, relays
+        self._identity_file, self._seat_file = folder / "identity.json", folder / "mesh.json"
+        self._preferences_file = folder / "sharing.json"
+        self._identity = Identity.load(self._identity_file)
+        self._preferences = saved.read(self._preferences_file, _Preferences) or _Preferences()
+        self._host = Host(models, self._preferences.sharing)
+        self._host.tokens_given, self._received = (
+            self._preferences.tokens_given,
+            self._preferences.tokens_received,
+        )
+        had_mesh = self._seat_file.exists()
+        self._seat = Seat.load(self._seat_file, self._identity)
+        lost = had_mesh and self._seat is None
+        self._notice = "The saved mesh could not be read. Ask a member for a new invite." if lost else ""
+        self._presence: Presence | None = None
+        self._on_change, self._chores_at = on_change, 0.0
+        self._changing, self._tasks = asyncio.Lock(), Tasks()
+        self._drawn: object = None
+        self.roster = self._draw()
+
+    @property
+    def node_id(self) -> str:
+        return self._identity.node.id
+
+    @property
+    def _network(self) -> Network | None:
+        return self._presence.network if self._presence else None
+
+    def refresh(self) -> None:
+        """Tell the mesh and `on_change` of any change. While online this runs by itself."""
+        if self._seat and self._seat.membership.is_member:
+            membership, profile, pulse = self._seat.membership, self._profile(), self._host.pulse()
+            if pulse != membership.pulse:
+                membership.pulse = pulse
+            card = membership.directory.entries[self.node_id].card
+            if not card.left and (profile, self._identity.owner.id) != (card.profile, card.owner):
+                membership.announce(profile)
+                if self._network:
+                    self._network.poke()
+        if (roster := self._draw()) != self.roster:
+            self.roster = roster
+            self._on_change(roster)
+
+    def offers(self, local: bool) -> list[Offer]:
+        own = self._host.models()
+        load = sum(model.load for model in own)
+        offers = [Offer(self.node_id, self.name, m.info, m, load, m.tokens_per_second) for m in own]
+        if local or not (self._seat and (network := self._network)):
+            return offers
+        membership = self._seat.membership
+        for peer in membership.others:
+            profile = membership.directory.entries[peer].card.profile
+            if profile.models and membership.is_online(peer):
+                pulse, measured = membership.pulse_of(peer), self._round_trip_ms(peer)
+                model = RemoteModel(profile.name, partial(network.request, peer), self._count_received)
+                load = max(0, pulse.load - pulse.serving.get(self.node_id, 0))
+                # iroh counts whole milliseconds, and even the nearest member is further than this computer.
+                trip = (_UNKNOWN_ROUND_TRIP_MS if measured is None else measured + 1) / 1000
+                offers += [
+                    Offer(peer, profile.name, info, model, load, pulse.speeds.get(info.name, 0), trip)
+                    for info in profile.models
+                ]
+        return offers
+
+    def away(self) -> list[tuple[str, ModelInfo]]:
+        return [(peer.name, info) for peer in self._draw().peers if not peer.online for info in peer.models]
+
+    async def settle(self) -> None:
+        if self._seat and self._network:
+            membership = self._seat.membership
+            entries = membership.directory.entries
+            hosts = [peer for peer in membership.others if entries[peer].card.profile.models]
+            await self._network.settle([peer for peer in hosts if membership.may_be_up(peer)], _SETTLE)
+
+    async def _online(self) -> Presence:
+        if self._presence is None:
+            self._presence = await Presence.open(
+                self._identity, self._relays, self._seat.port if self._seat else 0
+            )
+        return self._presence
+
+    async def _offline(self) -> None:
+        presence, self._presence = self._presence, None
+        if presence:
+            await presence.close()
+        self._host.rest()
+        self.refresh()
+
+    def _enter(self, presence: Presence, seat: Seat) -> Network:
+        seat.port = presence.endpoint.port
+        network = presence.network or presence.enter(seat, self._host.answer, self._on_news)
+        self.refresh()
+        return network
+
+    def _on_news(self) -> None:
+        seat = self._seat
+        if seat and not seat.membership.is_member:
+            name = seat.directory.charter.terms.name
+            self._notice = f"This computer was removed from {name}. Ask its owner for a new invite."
+            self._seat = None
+            self._seat_file.unlink(missing_ok=True)
+            self._tasks.spawn(self._step_out())
+        self._on_tick()
+
+    async def _step_out(self) -> None:
+        self.refresh()
+        async with self._changing:
+            if self._seat is None:
+                await self._offline()
+
+    def _on_tick(self) -> None:
+        """Runs ten times a second, so it draws the roster only when something has moved."""
+        if self._seat is None or self._presence is None:
+            return
+        self._host.keep_awake()
+        if time.monotonic() - self._chores_at > _SLOW_CHORES:
+            self._chores_at, self._drawn = time.monotonic(), None
+            self._presence.check_address()
+            self._save_quietly()
+        shared = [(model.info, model.tokens_per_second) for model in self._host.shared()]
+        state = (self._seat.membership.changes, shared, self._host.activity())
+        if state != self._drawn:
+            self._drawn = state
+            self.refresh()
+
+    def _save(self) -> None:
+        if self._seat and self._seat.membership.is_member:
+            self._seat.save()
+        now = _Preferences(
+            sharing=self._host.sharing, tokens_given=self._host.tokens_given, tokens_received=self._received
+        )
+        if now != self._preferences:
+            saved.write(self._preferences_file, now)
+            self._preferences = now
+
+    def _save_quietly(self) -> None:
+        """A full disk must not stop the mesh; the next round tries again."""
+        try:
+            self._save()
+        except OSError as error:
+            log.debug("The mesh's state was not saved: %s", error)
+
+    def _profile(self) -> Profile:
+        held = self._seat and self._seat.directory.entries.get(self.node_id)
+        last_address = held.card.profile.address if held else Address()
+        return Profile(
+            name=self.name,
+            hardware=self.hardware,
+            address=self._presence.address if self._presence else last_address,
+            models=tuple(model.info for model in self._host.shared()),
+        )
+
+    def _draw(self) -> Roster:
+        own = self._host.models()
+        me = Member(
+            id=self.node_id,
+            name=plain(self.name),
+            hardware=plain(self.hardware),
+            models=tuple(model.info for model in own),
+            load=sum(model.load for model in own),
+            tokens_per_second=round(max((model.tokens_per_second for model in own), default=0), 1),
+            owner_id=self._identity.owner.id,
+        )
+        alone = Roster(
+            me=me,
+            sharing=self._host.sharing,
+            tokens_given=self._host.tokens_given,
+            tokens_received=self._received,
+            notice=self._notice or next(iter(self._network.mismatches.values() if self._network else ()), ""),
+        )
+        if self._seat is None or not self._seat.membership.is_member:
+            return alone
+        return view.in_mesh(alone, self._seat.membership, self._round_trip_ms)
+
+    def _round_trip_ms(self, peer: str) -> float | None:
+        link = self._network.links.get(peer) if self._network else None
+        return link.connection.round_trip_ms if link else None
+
+    def _count_received(self, tokens: int) -> None:
+        self._received += tokens
+        self._drawn = None

@@ -1,0 +1,176 @@
+"""The `Model` that everything asks: it picks a host, and moves to another if that one fails."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from typing import Protocol
+
+from engine.core.deltas import Delta, Started
+from engine.core.errors import (
+    BadRequest,
+    ConsoleError,
+    Overloaded,
+    PeerLost,
+    PromptTooLong,
+    Unavailable,
+)
+from engine.core.model import Model, ModelInfo
+from engine.core.request import Request
+from engine.mesh.failover import Answer
+from engine.mesh.routing import AUTOMATIC, History, Job, Offer, candidates, quickest, unknown_model
+
+_MAX_FAILURES = 8
+_COMEBACK = 2.0
+"""Seconds to wait for a host when there is no other, which covers a change of Wi-Fi access point."""
+_DISTRUST = 10.0
+
+
+class Hosts(Protocol):
+    @property
+    def node_id(self) -> str: ...
+
+    def offers(self, local: bool) -> list[Offer]:
+        """What can answer now. A member's `load` leaves out the requests of this computer."""
+        ...
+
+    def away(self) -> list[tuple[str, ModelInfo]]:
+        """The models of members that are offline, each with the member's name."""
+        ...
+
+    async def settle(self) -> None:
+        """Wait a moment if connections to hosts are still being made."""
+        ...
+
+
+class Router:
+    def __init__(self, hosts: Hosts) -> None:
+        self._hosts = hosts
+        self._history = History()
+        self._in_flight: Counter[str] = Counter()
+        self._failed_at: dict[str, float] = {}
+        self.local: Model = _ThisComputer(self)
+
+    def models(self, local: bool = False) -> tuple[ModelInfo, ...]:
+        """One entry for each name, strongest first, with the largest context that any host gives it."""
+        infos = sorted((offer.info for offer in self._hosts.offers(local)), key=lambda info: info.context)
+        return tuple(
+            sorted({info.name: info for info in infos}.values(), key=lambda i: (-i.parameters, i.name))
+        )
+
+    async def stream(self, request: Request, local: bool = False) -> AsyncGenerator[Delta, None]:
+        job, answer = Job.of(request), Answer(request)
+        failures: list[tuple[Offer, ConsoleError]] = []
+        while True:
+            offer = await self._choose(job, local, answer, failures)
+            self._in_flight[offer.node] += 1
+            try:
+                async with aclosing(self._ask(offer, job, answer)) as deltas:
+                    async for delta in deltas:
+                        yield delta
+                return
+            except (Unavailable, Overloaded, PromptTooLong) as error:
+                failures.append((offer, error))
+                if not isinstance(error, PromptTooLong):
+                    self._failed_at[offer.node] = time.monotonic()
+                if len(failures) >= _MAX_FAILURES or not answer.can_go_on:
+                    raise
+            finally:
+                self._in_flight[offer.node] -= 1
+
+    async def _ask(self, offer: Offer, job: Job, answer: Answer) -> AsyncGenerator[Delta, None]:
+        request = answer.rest().model_copy(update={"model": offer.info.name})
+        if answer.has_words and request.max_tokens:
+            written = answer.tokens_written(await _count(offer.model, request))
+            if written >= request.max_tokens:
+                yield answer.at_limit(written)
+                return
+            request = request.model_copy(update={"max_tokens": request.max_tokens - written})
+        if request.task != "count":
+            self._history.record(job, offer)
+        origin = {"model": offer.info.name, "node_id": offer.node, "node_name": offer.node_name}
+        async with aclosing(offer.model.stream(request)) as deltas:
+            async for delta in deltas:
+                for ready in answer.take(
+                    delta.model_copy(update=origin) if isinstance(delta, Started) else delta
+                ):
+                    yield ready
+
+    async def _choose(
+        self, job: Job, local: bool, answer: Answer, failures: list[tuple[Offer, ConsoleError]]
+    ) -> Offer:
+        if offer := self._best(job, local, answer, failures):
+            return offer
+        if not failures:
+            if not local:
+                await self._hosts.settle()
+            if offer := self._best(job, local, answer, failures):
+                return offer
+            raise self._nobody(job, local)
+        if isinstance(error := failures[-1][1], PeerLost) and len(failures) <= 2:
+            others = [failure for failure in failures if not isinstance(failure[1], PeerLost)]
+            for _ in range(int(_COMEBACK * 10)):
+                await asyncio.sleep(0.1)
+                if offer := self._best(job, local, answer, others):
+                    return offer
+        raise error
+
+    def _best(
+        self, job: Job, local: bool, answer: Answer, failures: list[tuple[Offer, ConsoleError]]
+    ) -> Offer | None:
+        tried = {(offer.node, offer.info.name) for offer, _ in failures}
+        too_small = max(
+            (o.info.context for o, error in failures if isinstance(error, PromptTooLong)), default=-1
+        )
+        offers = [
+            offer
+            for offer in self._hosts.offers(local)
+            if (offer.node, offer.info.name) not in tried
+            and offer.info.context > too_small
+            and (answer.started is None or offer.info.name == answer.started.model)
+        ]
+        if not (able := candidates(job, offers, self._history)):
+            return None
+        now = time.monotonic()
+        sound = [offer for offer in able if now - self._failed_at.get(offer.node, -_DISTRUST) >= _DISTRUST]
+        return quickest(job, [self._with_own_load(offer) for offer in sound or able], self._history)
+
+    def _with_own_load(self, offer: Offer) -> Offer:
+        """A burst is spread at once, before any host has had time to report it."""
+        mine = self._in_flight[offer.node]
+        return replace(
+            offer, load=max(offer.load, mine) if offer.node == self._hosts.node_id else offer.load + mine
+        )
+
+    def _nobody(self, job: Job, local: bool) -> ConsoleError:
+        name = job.request.model
+        for member, info in [] if local else self._hosts.away():
+            if info.name == name or (name in AUTOMATIC and info.kind == job.kind):
+                return Unavailable(
+                    f"{member}, which runs {info.name}, is offline. Try again when it is back."
+                )
+        if name not in AUTOMATIC:
+            return unknown_model(name, self._hosts.offers(local))
+        where = (
+            "on this computer. Start one" if local else "yet. Start one here, or join a friend who shares one"
+        )
+        return Unavailable(f"No {job.kind} model is running {where}.")
+
+
+class _ThisComputer:
+    def __init__(self, router: Router) -> None:
+        self._router = router
+
+    def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
+        return self._router.stream(request, local=True)
+
+
+async def _count(model: Model, request: Request) -> int:
+    """The size of a chat's prompt, or 0 from a host that cannot say."""
+    if request.task == "chat":
+        with suppress(BadRequest):
+            async with aclosing(model.stream(request.model_copy(update={"task": "count"}))) as deltas:
+                return sum([delta.prompt_tokens async for delta in deltas if isinstance(delta, Started)])
+    return 0

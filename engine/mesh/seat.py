@@ -1,0 +1,120 @@
+"""This computer's place in one mesh: how it is gained, kept on disk, and given to newcomers."""
+
+import time
+from pathlib import Path
+
+from engine.core.errors import DiskFull
+from engine.mesh import saved
+from engine.mesh.cards import Profile, Pulse, read_card, write_card
+from engine.mesh.charter import Chain, Charter
+from engine.mesh.directory import Directory
+from engine.mesh.gossip import CARDS_PER_MESSAGE
+from engine.mesh.greeting import Knock, Welcome
+from engine.mesh.identity import Identity, check_vouch
+from engine.mesh.keys import Malformed, Signed
+from engine.mesh.ledger import Issued, Ledger
+from engine.mesh.membership import Membership
+
+
+class _State(saved.Versioned):
+    charter: Chain
+    cards: tuple[Signed, ...]
+    invites: tuple[Issued, ...]
+    port: int
+
+
+class Seat:
+    """`port` is 0 until the person first invites or joins, and until then no endpoint is opened."""
+
+    def __init__(self, path: Path, identity: Identity, directory: Directory, port: int = 0) -> None:
+        if identity.node.id not in directory.entries:
+            raise Malformed("a mesh that this computer is not in")
+        self.path, self.directory, self.port = path, directory, port
+        self.membership = Membership(identity, directory)
+        self._ledger, self._removals = Ledger(), directory.charter.terms.removed
+        self._on_disk: object = None
+
+    @staticmethod
+    def found(path: Path, identity: Identity, name: str, profile: Profile) -> "Seat":
+        directory = Directory(Charter.found(identity.owner, name))
+        admission = directory.admit(identity, identity.node.id, identity.owner.id)
+        directory.add([write_card(identity, admission, _serial(), profile, Pulse())])
+        return Seat(path, identity, directory)
+
+    @staticmethod
+    def take(path: Path, identity: Identity, welcome: Welcome, profile: Profile) -> "Seat":
+        entries = [read_card(card) for card in (*welcome.proof, *welcome.cards)]
+        serial = max(
+            [_serial(), *(entry.card.serial + 1 for entry in entries if entry.id == identity.node.id)]
+        )
+        entries.append(write_card(identity, welcome.admission, serial, profile, Pulse()))
+        seat = Seat(path, identity, Directory(Charter.read(welcome.charter), entries))
+        for node in welcome.down:
+            seat.membership.news.report_down(node)
+        return seat
+
+    @staticmethod
+    def load(path: Path, identity: Identity) -> "Seat | None":
+        if not (state := saved.read(path, _State)):
+            return None
+        try:
+            directory = Directory(Charter.read(state.charter), map(read_card, state.cards))
+            seat = Seat(path, identity, directory, state.port)
+        except Malformed:
+            saved.set_aside(path)
+            return None
+        seat._ledger = Ledger(state.invites)
+        # Not every card is saved, so the others may hold a later one than the file does.
+        seat.membership.announce(after=_serial())
+        return seat
+
+    def keep(self, earlier: "Seat") -> None:
+        """Joining one's own mesh again, to get a member's new address, must forget nothing."""
+        self._ledger, self._removals = earlier.ledger, earlier.directory.charter.terms.removed
+        self.membership.learn(earlier.directory.charter, earlier.directory.entries.values())
+
+    @property
+    def ledger(self) -> Ledger:
+        """A removal voids every invite, since nobody knows which ones the removed person has seen."""
+        if self._removals != self.directory.charter.terms.removed:
+            self._ledger, self._removals = Ledger(), self.directory.charter.terms.removed
+        return self._ledger
+
+    def save(self) -> None:
+        """Write if anything changed that a restart needs; load and liveness are not."""
+        entries, invites = self.directory.entries.values(), tuple(self.ledger.issued)
+        members = [(entry.id, entry.card.profile, entry.card.owner, entry.card.left) for entry in entries]
+        essence = (self.directory.charter.chain, members, invites, self.port)
+        if essence != self._on_disk:
+            cards = tuple(entry.signed for entry in entries)
+            state = _State(charter=self.directory.charter.chain, cards=cards, invites=invites, port=self.port)
+            saved.write(self.path, state)
+            self._on_disk = essence
+
+    def welcome(self, node: str, knock: Knock) -> Welcome:
+        """Redeem an invite. Its use is on disk before the newcomer hears, so a crash cannot double it."""
+        membership, entries = self.membership, self.directory.entries
+        former = entries.get(node)
+        issued = self.ledger.check(knock.secret, node, bool(former and former.card.left), time.time())
+        check_vouch(knock.owner, knock.vouch, node)
+        admission = self.directory.admit(membership.identity, node, knock.owner)
+        self.ledger.spend(issued, node)
+        try:
+            self.save()
+        except OSError:
+            raise DiskFull(
+                "The inviting computer cannot write to its disk. Ask its owner to free space."
+            ) from None
+        useful = sorted(entries.values(), key=lambda entry: not entry.card.profile.models)[:CARDS_PER_MESSAGE]
+        own_proof = self.directory.proof(node) if former else []
+        return Welcome(
+            charter=self.directory.charter.chain,
+            admission=admission,
+            proof=(*membership.proof(), *(entry.signed for entry in own_proof)),
+            cards=tuple(entry.signed for entry in useful),
+            down=tuple(entry.id for entry in useful if entry.id in membership.news.down and entry.id != node),
+        )
+
+
+def _serial() -> int:
+    return time.time_ns() // 1_000_000

@@ -1,0 +1,46 @@
+"""Turns what a member knows into the roster's rows."""
+
+from collections.abc import Callable
+
+from engine.mesh.membership import Membership
+from engine.mesh.roster import Member, Roster
+
+
+def in_mesh(alone: Roster, membership: Membership, round_trip_ms: Callable[[str], float | None]) -> Roster:
+    """This computer's row keeps the models that it does not share."""
+    charter = membership.directory.charter
+    own = {"models": alone.me.models, "tokens_per_second": alone.me.tokens_per_second}
+    peers = [_member(membership, peer, round_trip_ms(peer)) for peer in membership.others]
+    inviters, owners = charter.terms.inviters, charter.terms.allowed_owners
+    return alone.model_copy(
+        update={
+            "me": _member(membership, membership.id).model_copy(update=own),
+            "peers": tuple(sorted(peers, key=lambda peer: (peer.name.casefold(), peer.id))),
+            "mesh_id": charter.mesh_id,
+            "mesh_name": charter.terms.name,
+            "inviters": None if inviters is None else tuple(sorted(inviters)),
+            "allowed_owners": None if owners is None else tuple(sorted(owners)),
+        }
+    )
+
+
+def _member(membership: Membership, node: str, round_trip_ms: float | None = None) -> Member:
+    directory = membership.directory
+    entry, is_me = directory.entries[node], node == membership.id
+    profile, online = entry.card.profile, is_me or membership.is_online(node)
+    pulse = membership.pulse if is_me else membership.pulse_of(node)
+    return Member(
+        id=node,
+        name=profile.name,
+        online=online,
+        hardware=profile.hardware,
+        models=profile.models,
+        load=pulse.load if online else 0,
+        tokens_per_second=max(pulse.speeds.values(), default=0),
+        round_trip_ms=round_trip_ms,
+        serving=tuple(sorted(pulse.serving)) if online else (),
+        owner_id=entry.card.owner,
+        owns_mesh=entry.card.owner == directory.charter.terms.owner,
+        may_invite=directory.may_invite(node, entry.card.owner),
+        invited_by="" if entry.admission.by == node else entry.admission.by,
+    )

@@ -1,0 +1,86 @@
+"""Frames on a stream: a four-byte length, then that much JSON. Each kind of frame has a size limit."""
+
+from typing import Protocol
+
+from pydantic import Field
+
+from engine.core import errors
+from engine.core.errors import ConsoleError, PeerLost, TooLarge, Unavailable
+from engine.core.frozen import Frozen
+from engine.mesh.cards import plain
+from engine.mesh.keys import Malformed, Record, parse
+
+VERSION = 1
+MAX_GREETING = 1 << 20
+MAX_GOSSIP = 8 << 20
+MAX_REQUEST = 64 << 20
+MAX_DELTA = 4 << 20
+_HEADER = 4
+_MAX_SENTENCE = 500
+
+
+class Pipe(Protocol):
+    async def read(self) -> bytes: ...
+    async def write(self, data: bytes) -> None: ...
+    async def finish(self) -> None: ...
+    def abort(self) -> None: ...
+
+
+class Lean(Frozen):
+    """A frame that is sent often, and so leaves out the fields that have their default."""
+
+
+class Failure(Frozen):
+    code: str = Field(max_length=64)
+    message: str
+
+    @staticmethod
+    def of(error: ConsoleError) -> "Failure":
+        return Failure(code=error.code, message=str(error)[:_MAX_SENTENCE])
+
+    def error(self) -> ConsoleError:
+        """A peer cannot pose as this computer asking its person to sign in or to consent."""
+        error = ConsoleError.from_code(self.code, plain(self.message, _MAX_SENTENCE))
+        return (
+            Unavailable(*error.args)
+            if isinstance(error, errors.Unauthorized | errors.NeedsConsent)
+            else error
+        )
+
+
+def frame(record: Frozen, limit: int) -> bytes:
+    body = record.model_dump_json(exclude_defaults=isinstance(record, Lean)).encode()
+    if len(body) > limit:
+        raise TooLarge(
+            f"That is more than the {limit >> 20} MB that members send each other. Send less at once."
+        )
+    return len(body).to_bytes(_HEADER) + body
+
+
+class Channel:
+    """One task reads a channel. Memory follows the bytes that have arrived, never the length claimed."""
+
+    def __init__(self, pipe: Pipe) -> None:
+        self.pipe = pipe
+        self._buffer = bytearray()
+
+    async def send(self, record: Frozen, limit: int) -> None:
+        await self.pipe.write(frame(record, limit))
+
+    async def receive(self, kind: type[Record], limit: int) -> Record:
+        return parse(kind, await self.receive_bytes(limit))
+
+    async def receive_bytes(self, limit: int) -> bytes:
+        size = int.from_bytes(await self._take(_HEADER))
+        if size > limit:
+            raise Malformed("a frame that is too large")
+        return await self._take(size)
+
+    async def _take(self, size: int) -> bytes:
+        while len(self._buffer) < size:
+            if not (chunk := await self.pipe.read()):
+                raise PeerLost("The stream ended early.")
+            self._buffer += chunk
+        taken = bytes(memoryview(self._buffer)[:size])
+        del self._buffer[:size]
+        return taken
