@@ -1,9 +1,13 @@
 """Parses the start of one GGUF file in bounded time and memory, whatever the file claims."""
 
+import functools
+import importlib.util
 import math
 import re
+import runpy
 import struct
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from engine.core.errors import DamagedModel
@@ -86,6 +90,14 @@ def parse(stream: BinaryIO, name: str, size: int, *, glance: bool = False) -> Co
     return contents
 
 
+@functools.cache
+def _blocks() -> dict[int, tuple[int, int]]:
+    """The values and bytes in a block of each tensor type. Importing gguf would bring in numpy for this."""
+    package = importlib.util.find_spec("gguf")
+    assert package and package.origin
+    return dict(runpy.run_path(str(Path(package.origin).with_name("constants.py")))["GGML_QUANT_SIZES"])
+
+
 class _Reader:
     def __init__(self, stream: BinaryIO, name: str, size: int) -> None:
         self._stream, self._name, self._size = stream, name, size
@@ -161,9 +173,7 @@ class _Reader:
         self._skip(at - self._at)
 
     def tensors(self, count: int, alignment: int) -> list[Tensor]:
-        from gguf import GGML_QUANT_SIZES
-
-        blocks = {kind.value: block for kind, block in GGML_QUANT_SIZES.items()}
+        blocks = _blocks()
         entries = []
         for _ in range(count):
             name, (dimensions,) = self.name(), self.numbers("I")

@@ -1,0 +1,41 @@
+"""The models on offer, strongest first, with the figures that judging them offline needs."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import ConfigDict, Field, NonNegativeInt, ValidationError
+
+from engine.core.errors import BadRequest
+from engine.core.frozen import Frozen
+from engine.models.header import Header
+
+
+class CatalogEntry(Header):
+    model_config = ConfigDict(extra="forbid")
+
+    id: str = Field(min_length=1)
+    ref: str = Field(min_length=1)
+    name: str = ""
+    projector_bytes: NonNegativeInt = 0
+
+
+class _File(Frozen):
+    model: tuple[CatalogEntry, ...] = Field(min_length=1)
+
+
+Catalog = tuple[CatalogEntry, ...]
+
+
+def load_catalog(path: Path | None = None) -> Catalog:
+    """The built-in catalog, unless `path` names another."""
+    path = path.expanduser() if path else Path(__file__).with_name("catalog.toml")
+    try:
+        return _File.model_validate(tomllib.loads(path.read_text("utf-8-sig"))).model
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = " ".join(str(step + 1 if isinstance(step, int) else step) for step in first["loc"])
+        raise BadRequest(f"Correct `{place}` in the catalog {path}: {first['msg']}.") from None
+    except UnicodeDecodeError:
+        raise BadRequest(f"The catalog {path} is not UTF-8 text, so save it again as UTF-8.") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise BadRequest(f"Correct the catalog {path}, which cannot be read: {error}.") from None

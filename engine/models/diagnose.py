@@ -1,0 +1,119 @@
+"""Ranks the catalog for this computer and recommends one model, with no network."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+
+from engine.core.frozen import Frozen
+from engine.models.bandwidth import bandwidth
+from engine.models.catalog import Catalog, CatalogEntry
+from engine.models.fit import Fit, judge
+from engine.models.hardware import Hardware, scan
+from engine.models.library import Library
+from engine.models.sizes import readable
+
+READING_SPEED = 7  # Tokens a second: about 300 words a minute.
+
+
+class Option(Fit):
+    id: str
+    """A name that the library accepts."""
+    name: str
+    ref: str
+    size: int
+    """The bytes that it takes on disk."""
+    downloaded: bool
+
+
+class Diagnosis(Frozen):
+    hardware: Hardware
+    recommended: str | None
+    """The id of the catalog's first entry, or None if this computer can run none of them."""
+    reason: str
+    catalog: tuple[Option, ...]
+
+
+def diagnose(library: Library) -> Diagnosis:
+    hardware = _scan(library)
+    return rank(library.catalog, hardware, bandwidth(hardware), library.downloaded())
+
+
+async def assess(library: Library, ref: str) -> Option:
+    """How well any model would fit. One that is not on this computer has its header fetched."""
+    header, projector_bytes = await library.inspect(ref)
+    entry = CatalogEntry(id=ref, ref=ref, projector_bytes=projector_bytes, **dict(header))
+
+    def option() -> Option:
+        hardware = _scan(library)
+        return _option(entry, hardware, bandwidth(hardware), library.find(ref) is not None)
+
+    return await asyncio.to_thread(option)
+
+
+def rank(
+    catalog: Catalog, hardware: Hardware, bytes_per_second: float, downloaded: Collection[str] = ()
+) -> Diagnosis:
+    def fits_disk(option: Option) -> bool:
+        return option.downloaded or option.size < hardware.disk_free_bytes
+
+    def order(option: Option) -> tuple[int, float]:
+        """Good choices stay strongest first. Of the others, the least bad comes first."""
+        if option.label in ("Runs slower", "Too big"):
+            return 4, option.memory_bytes
+        if not fits_disk(option):
+            return 3, option.size
+        if option.tokens_per_second < READING_SPEED:
+            return 2, -option.tokens_per_second
+        return option.label != "Comfortable", 0
+
+    chat = {entry.id for entry in catalog if entry.kind == "chat"}
+    options = [_option(entry, hardware, bytes_per_second, entry.id in downloaded) for entry in catalog]
+    options.sort(key=lambda option: (option.id not in chat, order(option)))
+    best = options[0]
+    possible = best.id in chat and best.label != "Too big" and fits_disk(best)
+    reason = _reason(best, hardware, fits_disk(best))
+    return Diagnosis(
+        hardware=hardware, recommended=best.id if possible else None, reason=reason, catalog=tuple(options)
+    )
+
+
+def _reason(best: Option, hardware: Hardware, fits_disk: bool) -> str:
+    needs = f"{readable(best.memory_bytes)} of the {readable(hardware.model_bytes)} of memory available"
+    if best.label == "Too big":
+        return f"Even the smallest model needs {needs}, so close other programs or join a friend's mesh."
+    if not fits_disk:
+        short = readable(best.size - hardware.disk_free_bytes + 1)
+        return f"The disk has no room for even the smallest model, so free {short} or join a friend's mesh."
+    if best.label == "Runs slower":
+        return f"{best.name} is the smallest model and still needs {needs}, so close other programs first."
+    if best.tokens_per_second < READING_SPEED:
+        return f"{best.name} is the fastest model here, though it will answer more slowly than you read."
+    fits = "fits comfortably" if best.label == "Comfortable" else "fits"
+    return f"{best.name} is the strongest model that {fits} here and answers at least as fast as you read."
+
+
+def _option(entry: CatalogEntry, hardware: Hardware, bytes_per_second: float, downloaded: bool) -> Option:
+    return Option(
+        id=entry.id,
+        name=entry.name or entry.id,
+        ref=entry.ref,
+        size=entry.weight_bytes + entry.projector_bytes,
+        downloaded=downloaded,
+        **dict(judge(entry, hardware.model_bytes, bytes_per_second, entry.projector_bytes)),
+    )
+
+
+def _scan(library: Library) -> Hardware:
+    """What our own workers hold counts as available, or the model that is running would look too big."""
+    import psutil
+
+    hardware, held = scan(library.folder), 0
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            memory = child.memory_info()
+            held += memory.rss - getattr(
+                memory, "shared", 0
+            )  # Linux counts mapped files as available already.
+    return hardware.model_copy(
+        update={"available_bytes": min(hardware.memory_bytes, hardware.available_bytes + held)}
+    )
