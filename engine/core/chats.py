@@ -41,6 +41,8 @@ class Entry(Frozen):
     model: str = ""
     node_id: str = ""
     node_name: str = ""
+    continued_by: tuple[str, ...] = ()
+    """The names of the computers that took the answer over, when the first one was lost."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
     tokens_per_second: float = 0

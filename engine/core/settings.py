@@ -4,7 +4,7 @@ import socket
 import tomllib
 from pathlib import Path
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from engine.core.errors import BadRequest
@@ -37,6 +37,13 @@ class Settings(BaseSettings):
         "0 picks a free one.",
     )
     catalog: Path | None = Field(None, description="A catalog file to use in place of the built-in one.")
+    hub_token: SecretStr | None = Field(None, description="A Hugging Face token, for gated models.")
+    download_limit: float | None = Field(
+        None, gt=0, allow_inf_nan=False, description="The most that downloads may use, in MB a second."
+    )
+    other_apps: bool = Field(
+        True, description="Use the models that Ollama, LM Studio and the Hugging Face cache already hold."
+    )
     context: int | None = Field(
         None, ge=256, description="The tokens of context to load a model with. Unset, it is chosen to fit."
     )

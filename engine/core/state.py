@@ -31,6 +31,10 @@ class Progress(Frozen):
     total: int = 0
     bytes_per_second: float = 0
 
+    @property
+    def seconds_left(self) -> float | None:
+        return (self.total - self.done) / self.bytes_per_second if self.bytes_per_second else None
+
 
 class State(Frozen):
     event: int = 0
@@ -53,3 +57,5 @@ class State(Frozen):
     """The chat that was open last."""
     answering: tuple[str, ...] = ()
     """The chats that have a turn running."""
+    chats_event: int = 0
+    """The number of the last event at which a chat was made, changed or deleted."""

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from engine.core.errors import VersionMismatch
+from engine.core.files import write_private
 from engine.core.frozen import Frozen
-from engine.core.instance import _write_private
 from engine.mesh.keys import Malformed, parse
 
 FORMAT = 1
@@ -36,7 +36,7 @@ def read(path: Path, kind: type[Saved]) -> Saved | None:
 
 def write(path: Path, record: Versioned) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    _write_private(path, record.model_dump_json())
+    write_private(path, record.model_dump_json())
 
 
 def set_aside(path: Path) -> None:
