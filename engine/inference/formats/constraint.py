@@ -1,12 +1,78 @@
-"""Keeps sampling inside a grammar."""
+"""Keeps one answer's sampling inside a grammar."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.core.errors import BadRequest
+from engine.inference.formats.parser import Parser, Syntax, Transcript
+from engine.inference.formats.reply import Spelling
 
-class Constraint(Protocol):
-    def allows(self, token: int) -> bool: ...
-    def mask(self) -> NDArray[np.bool_]: ...
-    def accept(self, token: int) -> None: ...
+if TYPE_CHECKING:
+    from llguidance import LLMatcher, LLTokenizer
+
+
+class Opening:
+    """Watches a free reply for the start of a call."""
+
+    def __init__(self, spelling: Spelling, syntax: Syntax) -> None:
+        self._spelling = spelling
+        self._parser = Parser(syntax, Transcript())
+        # Without a mark, only an offered tool's name tells a call from an answer that looks like one.
+        dialect = syntax.dialect
+        form = "[{}(" if dialect and dialect.listed else '{{"name": "{}"'
+        self._bare = tuple(form.format(name) for name in syntax.tools) if dialect and dialect.bare else ()
+        self._start = ""
+
+    def feed(self, token: int) -> str:
+        """The text of the call so far, once one has begun."""
+        text = self._spelling.feed(token)
+        self._parser.feed(text)
+        if self._bare and len(self._start) < 200:
+            self._start = (self._start + text).lstrip()
+            if self._start.startswith(self._bare):
+                return self._start
+        return self._parser.opening
+
+
+class Constraint:
+    """With an `opening`, everything is allowed until a call has begun."""
+
+    def __init__(
+        self, matcher: "LLMatcher", tokenizer: "LLTokenizer", opening: Opening | None = None
+    ) -> None:
+        self._matcher = matcher
+        self._tokenizer = tokenizer
+        self._ends = frozenset(tokenizer.eos_tokens)
+        self._opening = opening
+        self._free = opening is not None
+
+    def allows(self, token: int) -> bool:
+        if self._free:
+            return True
+        if token in self._ends:
+            return self._matcher.is_accepting()
+        return self._matcher.validate_tokens([token]) == 1
+
+    def mask(self) -> NDArray[np.bool_]:
+        """The allowed tokens. Raises `BadRequest` if the schema proves too much for llguidance."""
+        if self._free:
+            return np.ones(self._tokenizer.vocab_size, np.bool_)
+        bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
+        if self._matcher.is_error():
+            raise BadRequest("The schema is too complex to follow. Simplify it and try again.")
+        return np.unpackbits(bits, count=self._tokenizer.vocab_size, bitorder="little").view(np.bool_)
+
+    def accept(self, token: int) -> None:
+        if not self._free:
+            if token not in self._ends:
+                self._matcher.consume_token(token)
+        elif self._opening and (text := self._opening.feed(token)):
+            # If the token that began the call already strays, the parser alone judges the call.
+            self._opening, self._free = None, not self.advance(text)
+
+    def advance(self, text: str) -> bool:
+        """Take in text that is already written, and say whether the grammar allows it."""
+        tokens = self._tokenizer.greedy_tokenize(text)
+        return self._matcher.try_consume_tokens(tokens) == len(tokens)

@@ -162,6 +162,7 @@ DIALECTS = {
         closes="</invoke>",
         end="</minimax:tool_call>",
     ),
+    "gigachat": Dialect(opens="<|function_call|>", envelope="arguments", parallel=False),
     "nemotron": replace(_JSON_LIST, begin="<TOOLCALL>", end="</TOOLCALL>"),
     "apriel": replace(_JSON_LIST, begin="<tool_calls>", end="</tool_calls>"),
     "functionary": Dialect(opens="<function=", ready=">", closes="</function>"),

@@ -65,5 +65,16 @@ FRAMINGS = {
     "cohere": Framing("<|START_THINKING|>", "<|END_THINKING|>"),
     "seed": Framing("<seed:think>", "</seed:think>"),
     "minimax": Framing("<mm:think>", "</mm:think>"),
+    "hunyuan": Framing("<think:opensource>", "</think:opensource>"),
+    "ifm": Framing("<ifm|think>\n", "</ifm|think>"),
+    "inkling": Framing("<|content_thinking|>", "<|end_message|>", silent=("<|end_message|>",)),
+    "solar": Framing(
+        "<|think|>",
+        "<|end|>",
+        resumes="<|begin|>assistant",
+        to_answer="<|content|>",
+        to_calls="<|content|>",
+        silent=("<|begin|>assistant", "<|content|>", "<|end|>"),
+    ),
     "think": THINK,
 }

@@ -31,6 +31,8 @@ class Syntax:
     tools: Mapping[str, Schema] = field(default_factory=dict)
     resumed: bool = False
     """The reply carries on from text that the prompt ends with."""
+    structured: bool = False
+    """The text is JSON, so nothing inside it is a call."""
 
 
 class Listener(Protocol):
@@ -70,7 +72,9 @@ class Parser:
         self._scanner = Scanner()
         self._truncated = False
         dialect = syntax.dialect
-        self._triggers = tuple(filter(None, (dialect.begin.strip(), dialect.opens.strip()))) if dialect else ()
+        self._triggers = (
+            tuple(filter(None, (dialect.begin.strip(), dialect.opens.strip()))) if dialect else ()
+        )
         self.thinking = syntax.place == "thought"
         self.opening = ""
         """The reply from the mark that began its first call, as far as it had arrived by then."""
@@ -90,7 +94,10 @@ class Parser:
             yield from self._header() if framing.headers and not self.thinking else self._preamble()
             if dialect and dialect.bare and (yield from scanner.peek("[" if dialect.listed else "{")):
                 yield from self._calls(dialect, marked=False)
-        marks = (*framing.silent, *framing.headers, *(() if self._calls_in_headers else self._triggers))
+        triggers = () if self._calls_in_headers else self._triggers
+        if self._syntax.structured and not framing.to_answer and not (yield from scanner.peek(*triggers)):
+            triggers = ()
+        marks = (*framing.silent, *framing.headers, *triggers)
         while mark := (yield from scanner.stream(marks, self._listener.text)):
             if mark in framing.headers:
                 yield from self._header()
@@ -165,7 +172,10 @@ class Parser:
                 yield from self._section(dialect, bool(begun))
         except Malformed:
             text = scanner.recorded()
-            if not (self._truncated and scanner.exhausted):
+            is_call = marked or any(name in text[:100] for name in self._syntax.tools)
+            if is_call and self._truncated and (scanner.starved or scanner.exhausted):
+                scanner.skip(scanner.unread)
+            else:
                 self._listener.text(text)
         else:
             scanner.recorded()
@@ -196,7 +206,11 @@ class Parser:
         while True:
             self._listener.call((yield from self._call(dialect)))
             scanner.record()
-            if not dialect.end or (yield from scanner.take(dialect.end)) or not (yield from scanner.peek(opens)):
+            if (
+                not dialect.end
+                or (yield from scanner.take(dialect.end))
+                or not (yield from scanner.peek(opens))
+            ):
                 return
 
     def _call(self, dialect: Dialect) -> Reading[ToolCall]:

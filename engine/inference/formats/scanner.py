@@ -40,6 +40,8 @@ class Scanner:
         self._record: list[str] | None = None
         self._recorded_from = 0
         self.ended = False
+        self.starved = False
+        """The text ended where a mark could have been starting."""
 
     def add(self, text: str) -> None:
         if self._record is not None:
@@ -111,7 +113,10 @@ class Scanner:
     def peek(self, *marks: str) -> Reading[str]:
         """The mark that comes next, unread, or ""."""
         known = _compile(marks)
-        while not self.ended and (self._at == len(self._text) or known.may_grow(self._text, self._at)):
+        while self._at == len(self._text) or known.may_grow(self._text, self._at):
+            if self.ended:
+                self.starved = True
+                break
             yield
         found = known.whole.match(self._text, self._at)
         return found[0] if found else ""
