@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, aclosing
 from urllib.parse import quote
 
+from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from engine.core.deltas import Delta, Finished, Started
@@ -25,7 +26,8 @@ def _frame(event: Json | bytes) -> bytes:
     if isinstance(event, bytes):
         return event
     name = f"event: {event['type']}\n".encode() if "type" in event else b""
-    return b"%sdata: %s\n\n" % (name, encode(event))
+    # ASCII only, because some clients also split lines at U+2028.
+    return b"%sdata: %s\n\n" % (name, to_json(event, ensure_ascii=True))
 
 
 async def _hang_up(receive: Receive) -> None:

@@ -76,5 +76,4 @@ async def serving(model, infos=None, **options):
 
 
 def events(response):
-    lines = response.text.split("\n")
-    return [json.loads(line[6:]) for line in lines if line.startswith("data: {")]
+    return [json.loads(line[6:]) for line in response.text.splitlines() if line.startswith("data: {")]

@@ -21,10 +21,15 @@ streamed_or_not = pytest.mark.parametrize("stream", [True, False])
 @each_route
 @streamed_or_not
 async def test_the_header_names_the_node_that_began_the_answer(api, model, path, body, stream):
-    model.replies.append([Started(model="scripted", node_id="ab12"), "거북이👍\u2028\n"])
+    model.replies.append([Started(model="scripted", node_id="ab12"), "Hi"])
     response = await api.http.post(path, json={**body, "stream": stream})
     assert response.headers["X-Mesh-Node"] == "ab12"
-    assert "거북이👍" in response.text
+
+
+async def test_no_text_can_break_an_event_in_two(api, model):
+    model.replies.append([text := "거북이👍\u2028\x85\r\n\ndata: [DONE]"])
+    response = await api.http.post("/completions", json={"prompt": "Hi", "stream": True})
+    assert events(response)[0]["choices"][0]["text"] == text
 
 
 @each_route
