@@ -1,0 +1,5 @@
+"""Models that another program runs."""
+
+from engine.providers.attached import AttachedModel, attach
+
+__all__ = ["AttachedModel", "attach"]

@@ -1,0 +1,53 @@
+"""Reads what an OpenAI-compatible server says about its models."""
+
+import re
+from pathlib import PureWindowsPath
+
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
+
+from engine.core.model import ModelInfo, ModelKind
+
+UNSTATED_CONTEXT = 4096
+"""Ollama states no context size, and this is the smallest that it starts with."""
+
+_CONTEXT = AliasChoices(
+    "max_model_len",
+    "context_length",
+    "context_window",
+    "max_context_length",
+    "max_input_tokens",
+    AliasPath("meta", "n_ctx"),
+)
+# No common server says what kind a model is, so its name has to.
+_KINDS: dict[ModelKind, re.Pattern[str]] = {
+    "rerank": re.compile(r"rerank|ms-marco|cross-encoder", re.IGNORECASE),
+    "embedding": re.compile(r"embed|minilm|mpnet|\b(bge|e5|gte)-", re.IGNORECASE),
+}
+
+
+class ListedModel(BaseModel):
+    id: str = Field(min_length=1)
+    context: int | None = Field(None, validation_alias=_CONTEXT)
+    parameters: int = Field(0, validation_alias=AliasPath("meta", "n_params"))
+    inputs: list[str] = Field([], validation_alias=AliasPath("architecture", "input_modalities"))
+    images: bool = False
+
+    @property
+    def name(self) -> str:
+        """llama-server lists a file's whole path, which the mesh has no need to see."""
+        return PureWindowsPath(self.id).stem if self.id.lower().endswith(".gguf") else self.id
+
+    def info(self, context: int | None) -> ModelInfo:
+        kind = next((kind for kind, pattern in _KINDS.items() if pattern.search(self.name)), "chat")
+        return ModelInfo(
+            name=self.name,
+            kind=kind,
+            context=min(filter(None, [context, self.context]), default=UNSTATED_CONTEXT),
+            parameters=self.parameters,
+            tools=kind == "chat",
+            images=self.images or "image" in self.inputs,
+        )
+
+
+class Listing(BaseModel):
+    data: list[ListedModel] | None
