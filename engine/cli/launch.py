@@ -54,6 +54,8 @@ def _claude(target: Target, arguments: list[str], scratch: Path) -> Overrides:
         "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(target.context),
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(target.output),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        # Without this, Claude Code rewrites a saved `opus` as `opus[1m]` once it has a token.
+        "CLAUDE_CODE_DISABLE_1M_CONTEXT": "1",
     }
     # An `env` block in the saved settings beats the environment, and only `--settings` beats that.
     settings = scratch / "settings.json"
