@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING
 
 from engine.core.errors import PeerLost
+from engine.core.frozen import Frozen
 from engine.mesh.gossip import Gossip
 from engine.mesh.keys import Malformed
 from engine.mesh.tasks import Tasks
@@ -29,12 +30,12 @@ class Link:
             dialled,
         )
         self._channel = channel
-        self._outbox: asyncio.Queue[Gossip] = asyncio.Queue()
+        self._outbox: asyncio.Queue[Frozen] = asyncio.Queue()
 
-    def send(self, gossip: Gossip) -> None:
+    def send(self, record: Frozen) -> None:
         if self._outbox.qsize() >= _MAX_BACKLOG:
             self.connection.close("not reading")
-        self._outbox.put_nowait(gossip)
+        self._outbox.put_nowait(record)
 
     async def run(self, hear: Callable[[Gossip], None], answer: Answer) -> None:
         """Until the connection ends, which also stops all work for this member."""
@@ -53,8 +54,7 @@ class Link:
     async def _write(self) -> None:
         try:
             while True:
-                gossip = await self._outbox.get()
-                await self._channel.send(gossip, MAX_GOSSIP)
+                await self._channel.send(await self._outbox.get(), MAX_GOSSIP)
         except PeerLost:
             self.connection.close()
 

@@ -36,6 +36,7 @@ class Network:
         self._seat, self._membership, self._answer, self._on_news = seat, seat.membership, answer, on_news
         self._run = secrets.token_hex(8)
         self._dials: dict[str, asyncio.Task[None]] = {}
+        self._greeted: set[str] = set()
         self._hints: dict[str, Address] = {}
         self._greetings = 0
         self._next_tick: asyncio.Handle = asyncio.get_running_loop().call_soon(self._tick)
@@ -54,8 +55,7 @@ class Network:
         if self._hints.get(peer) != address:
             self._hints[peer] = address
             if peer not in self.links and (peer in self._dials or not self._membership.may_be_up(peer)):
-                if dial := self._dials.pop(peer, None):
-                    dial.cancel()
+                self._end_dial(peer)
                 self._dial(peer)
 
     async def settle(self, peers: list[str], seconds: float) -> None:
@@ -109,20 +109,26 @@ class Network:
         try:
             async with asyncio.timeout(GREETING_SECONDS):
                 connection = await self.endpoint.dial(peer, self._address_of(peer))
+                self._greeted.add(peer)
                 link = await self._say_hello(connection)
         except VersionMismatch as error:
             self.mismatches[peer] = str(error)
         except (ConsoleError, Malformed, TimeoutError) as error:
-            alive = isinstance(error, Overloaded) or bool(connection and connection.ended_with(SPARE))
+            alive = isinstance(error, Overloaded)
         finally:
             if connection and not link:
                 connection.close(SPARE)
-        del self._dials[peer]
+        self._end_dial(peer)
         if link:
             self._attach(link)
-        elif peer not in self.links:
+        else:
             self._membership.disconnected(peer, time.monotonic(), alive)
             self.poke()
+
+    def _end_dial(self, peer: str) -> None:
+        self._greeted.discard(peer)
+        if (dial := self._dials.pop(peer, None)) and dial is not asyncio.current_task():
+            dial.cancel()
 
     def _address_of(self, peer: str) -> Address:
         if not (entry := self._seat.directory.entries.get(peer)):
@@ -160,9 +166,7 @@ class Network:
                     link = await self._hear_caller(connection)
         finally:
             self._greetings -= 1
-            if link:
-                self._attach(link)
-            elif connection:
+            if connection and not link:
                 connection.close()
 
     async def _hear_caller(self, connection: "Connection") -> Link | None:
@@ -176,9 +180,13 @@ class Network:
             reply = Reply()
         except ConsoleError as error:
             reply = Reply(failure=Failure.of(error))
-        await channel.send(reply, MAX_GOSSIP)
         if opening.hello and reply.run:
-            return Link(connection, channel, opening.hello.run, dialled=False)
+            link = Link(connection, channel, opening.hello.run, dialled=False)
+            link.send(reply)
+            self._end_dial(link.peer)
+            self._attach(link)
+            return link
+        await channel.send(reply, MAX_GOSSIP)
         await connection.closed()
         return None
 
@@ -197,19 +205,16 @@ class Network:
             return Reply(charter=directory.charter.chain) if charter.mesh_id == hello.mesh else Reply()
         if not membership.has_room_for(peer):
             raise Overloaded("That computer has all the connections that it can keep. Try again shortly.")
+        # When two members call each other at once, both keep the connection that the lower id made.
+        old = self.links.get(peer)
+        if membership.id < peer and (
+            peer in self._greeted or (old and old.dialled and old.peer_run == hello.run)
+        ):
+            raise Overloaded("A connection is already being made.")
         return Reply(run=self._run)
 
     def _attach(self, link: Link) -> None:
-        entry, old = self._seat.directory.entries.get(link.peer), self.links.get(link.peer)
-        # When two members dial each other at once, both keep the connection that the lower id made.
-        crossed = old and old.peer_run == link.peer_run and old.dialled != link.dialled
-        outranked = crossed and link.dialled != (self._membership.id < link.peer)
-        if outranked or self._closed or entry is None or entry.card.left:
-            link.connection.close(SPARE)
-            if not old:
-                self._membership.disconnected(link.peer, time.monotonic())
-            return
-        if old:
+        if old := self.links.get(link.peer):
             old.connection.close(SPARE)
         self.links[link.peer] = link
         self.mismatches.pop(link.peer, None)

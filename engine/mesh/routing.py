@@ -41,7 +41,7 @@ class Job:
     request: Request
     prefixes: tuple[tuple[int, int], ...]
     threads: tuple[int, ...]
-    """What marks the same conversation: its chat, or else the prompts of its earlier turns. Best first."""
+    """Its chat, or else its prompts: the mark to file this turn under, then those of earlier turns."""
     images: bool
 
     @staticmethod
@@ -55,7 +55,7 @@ class Job:
             prefixes.append((mark, letters // _LETTERS_PER_TOKEN))
             if message.role != "system":
                 threads.append(mark)
-        threads += [hash(request.chat_id)] if request.chat_id else []
+        threads = [hash(request.chat_id)] * 2 if request.chat_id else threads
         images = any(isinstance(part, Image) for message in request.messages for part in message.content)
         return Job(request, tuple(prefixes), tuple(reversed(threads)), images)
 
@@ -91,7 +91,7 @@ class History:
         return next(known, 0)
 
     def model_of(self, job: Job) -> str | None:
-        return next(filter(None, (self._models.get(mark) for mark in job.threads)), None)
+        return next(filter(None, (self._models.get(mark) for mark in job.threads[1:])), None)
 
 
 def candidates(job: Job, offers: Iterable[Offer], history: History) -> list[Offer]:

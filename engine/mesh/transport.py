@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -172,8 +173,9 @@ class Endpoint:
         # Closing tells the peers at once, and then waits three seconds for any that are dead.
         with suppress(TimeoutError):
             await asyncio.wait_for(self._endpoint.close(), _DRAIN)
-        # The port is held for as long as the native object lives.
+        # The port is held for as long as the native object lives, and cancelled calls leave it in a cycle.
         del self._endpoint
+        gc.collect()
 
 
 class Incoming:

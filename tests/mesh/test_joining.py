@@ -2,6 +2,7 @@ import asyncio
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -174,13 +175,18 @@ async def test_a_peer_that_restarts_three_times_has_one_entry(computer):
     assert [peer.id for peer in ann.mesh.roster.peers] == [bob.id]
 
 
+def binds(udp, port):
+    with suppress(OSError):
+        return udp.bind(("127.0.0.1", port)) is None
+
+
 async def test_a_member_whose_port_was_taken_comes_back_on_another(computer):
     ann, bob = computer("ann", ScriptedModel()), computer("bob")
     await ann.invites(bob)
     port = int(find_invite((await bob.mesh.invite()).token).address.sockets[0].rpartition(":")[2])
     await bob.mesh.close()
     with socket.socket(type=socket.SOCK_DGRAM) as squatter:
-        squatter.bind(("127.0.0.1", port))
+        await until(lambda: binds(squatter, port))
         bob = computer("bob")
         await bob.mesh.resume()
         assert (await bob.who_answers()).node_name == "ann"

@@ -1,0 +1,228 @@
+import asyncio
+from collections import Counter
+
+import pytest
+
+from engine.core.deltas import Call, Finished, Logprob, Logprobs, Reasoning, Started, Vector
+from engine.core.errors import (
+    BadRequest,
+    ModelFailed,
+    Overloaded,
+    PromptTooLong,
+    Unavailable,
+    UnknownModel,
+    Unsupported,
+)
+from engine.core.messages import Image, Message, Tool, ToolCall
+from engine.mesh.router import Router
+from engine.mesh.routing import Offer
+from tests.mesh.computers import asking, text_of
+from tests.scripted import Hold, ScriptedModel, until
+
+TOOLS = (Tool(name="look", parameters={}),)
+DIES = ModelFailed("The worker stopped.")
+
+
+class Hosts:
+    """Computers named after the keywords; `me` is this one."""
+
+    node_id = "me"
+
+    def __init__(self, **models):
+        self.models, self.loads, self.trips = models, {}, {}
+        self.router = Router(self)
+
+    def offers(self, local):
+        return [
+            Offer(
+                node, node, m.info, m, self.loads.get(node, 0), m.tokens_per_second, self.trips.get(node, 0)
+            )
+            for node, m in self.models.items()
+            if node == "me" or not local
+        ]
+
+    def away(self):
+        return []
+
+    async def settle(self):
+        pass
+
+    async def ask(self, text="Hi", **fields):
+        return [delta async for delta in self.router.stream(asking(text, **fields))]
+
+    async def choice(self, text="Hi", **fields):
+        return (await self.ask(text, **fields))[0].node_id
+
+
+def turns(*texts):
+    return tuple(Message(role=("user", "assistant")[n % 2], content=(text,)) for n, text in enumerate(texts))
+
+
+@pytest.fixture
+def varied():
+    return Hosts(
+        me=ScriptedModel(name="tiny", parameters=1),
+        strong=ScriptedModel(name="strong", parameters=9, context=1000),
+        handy=ScriptedModel(name="handy", parameters=3, tools=True),
+        seeing=ScriptedModel(name="seeing", parameters=2, images=True),
+        long=ScriptedModel(name="long", context=100_000),
+        vectors=ScriptedModel(name="vectors", parameters=99, kind="embedding"),
+    )
+
+
+PICTURE = (Message(role="user", content=(Image(data=b"x", media_type="image/png"),)),)
+
+
+@pytest.mark.parametrize(
+    ("fields", "host"),
+    [
+        ({}, "strong"),
+        ({"model": "mesh"}, "strong"),
+        ({"model": "tiny"}, "me"),
+        ({"tools": TOOLS}, "handy"),
+        ({"messages": PICTURE}, "seeing"),
+        ({"text": "word " * 20_000}, "long"),
+        ({"task": "embed"}, "vectors"),
+    ],
+)
+async def test_auto_takes_the_strongest_model_that_can_do_the_job(varied, fields, host):
+    assert await varied.choice(**fields) == host
+
+
+async def test_a_chat_pinned_here_never_leaves(varied):
+    assert [delta async for delta in varied.router.local.stream(asking())][0].node_id == "me"  # noqa: RUF015
+    with pytest.raises(UnknownModel, match="Use one of: auto, tiny"):
+        await anext(varied.router.local.stream(asking(model="strong")))
+    assert [info.name for info in varied.router.models(local=True)] == ["tiny"]
+
+
+async def test_a_picture_is_never_dropped_for_want_of_a_model():
+    with pytest.raises(Unsupported, match="can see pictures"):
+        await Hosts(me=ScriptedModel()).ask(messages=PICTURE)
+
+
+@pytest.mark.parametrize("chat_id", ["", "chat"])
+async def test_a_chat_stays_on_its_model_when_a_stronger_one_arrives(chat_id):
+    hosts = Hosts(me=ScriptedModel(name="tiny"))
+    await hosts.ask(messages=turns("Hi"), chat_id=chat_id)
+    hosts.models["strong"] = ScriptedModel(name="strong", parameters=9)
+    assert await hosts.choice(messages=turns("Hi", "Hello", "More"), chat_id=chat_id) == "me"
+    assert await hosts.choice(messages=turns("Hi"), chat_id=chat_id * 2) == "strong"
+
+
+async def test_a_prompt_that_turns_out_too_long_moves_to_a_larger_context(varied):
+    varied.models["strong"].replies.append(PromptTooLong("Too long."))
+    assert await varied.choice() == "handy"
+
+
+async def test_speed_queue_and_distance_decide_among_hosts():
+    hosts = Hosts(slow=ScriptedModel(tokens_per_second=20), fast=ScriptedModel(tokens_per_second=50))
+    assert await hosts.choice("a") == "fast"
+    hosts.loads["fast"] = 2
+    assert await hosts.choice("b") == "slow"
+    hosts.trips["slow"] = 3
+    assert await hosts.choice("c") == "fast"
+
+
+async def test_a_long_chat_goes_back_to_the_host_that_has_it_cached():
+    hosts, long = Hosts(first=ScriptedModel(tokens_per_second=20)), "word " * 5000
+    await hosts.ask(messages=turns(long))
+    hosts.models["faster"] = ScriptedModel(tokens_per_second=25)
+    assert await hosts.choice(messages=turns(long, "Yes", "More")) == "first"
+    assert await hosts.choice(messages=turns("Other " + long)) == "faster"
+
+
+async def test_a_burst_is_spread_before_any_host_reports_its_load():
+    hosts = Hosts(**{name: ScriptedModel() for name in "abcd"})
+    chosen = await asyncio.gather(*(hosts.choice(str(n)) for n in range(12)))
+    assert Counter(chosen) == dict.fromkeys("abcd", 3)
+
+
+async def test_a_full_host_is_passed_over_and_then_avoided():
+    hosts = Hosts(
+        full=ScriptedModel(Overloaded("Full."), tokens_per_second=99), free=ScriptedModel(tokens_per_second=1)
+    )
+    assert [await hosts.choice(), await hosts.choice()] == ["free", "free"]
+
+
+async def test_a_bad_request_is_not_sent_round_the_mesh():
+    hosts = Hosts(a=ScriptedModel(BadRequest("No.")), b=ScriptedModel())
+    with pytest.raises(BadRequest):
+        await hosts.ask()
+    assert not hosts.models["b"].requests
+
+
+async def test_an_answer_goes_on_across_two_deaths_with_nothing_repeated():
+    hosts = Hosts(
+        a=ScriptedModel([Reasoning(text="Hm"), "One", DIES]),
+        b=ScriptedModel([" two", DIES]),
+        c=ScriptedModel(" three"),
+    )
+    deltas = await hosts.ask()
+    assert text_of(deltas) == "One two three"
+    assert [delta.node_id for delta in deltas if isinstance(delta, Started)] == ["a"]
+    assert (deltas[-1].continued_by, deltas[-1].usage.prompt_tokens, deltas[-1].usage.completion_tokens) == (
+        ("b", "c"),
+        1,
+        4,
+    )
+    (last,) = hosts.models["c"].requests
+    assert last.continue_last
+    assert last.messages[1:] == (Message(role="assistant", content=("One two",), reasoning="Hm"),)
+
+
+async def test_max_tokens_covers_the_whole_answer():
+    hosts = Hosts(a=ScriptedModel(["One two three", DIES]), b=ScriptedModel())
+    await hosts.ask(max_tokens=5)
+    assert hosts.models["b"].requests[-1].max_tokens == 2
+    hosts = Hosts(a=ScriptedModel(["One two three", DIES]), b=ScriptedModel())
+    deltas = await hosts.ask(max_tokens=3)
+    assert (text_of(deltas), deltas[-1].reason) == ("One two three", "length")
+
+
+async def test_a_completion_goes_on_from_its_text():
+    hosts = Hosts(a=ScriptedModel([" b", DIES]), b=ScriptedModel(" c"))
+    assert text_of(await hosts.ask(task="complete", prompt="a")) == " b c"
+    assert hosts.models["b"].requests[0].prompt == "a b"
+
+
+async def test_vectors_and_logprobs_are_not_repeated():
+    first, second = Vector(index=0, data=b""), Vector(index=1, data=b"")
+    hosts = Hosts(
+        a=ScriptedModel([first, DIES], kind="embedding"), b=ScriptedModel([first, second], kind="embedding")
+    )
+    assert (await hosts.ask(task="embed"))[1:-1] == [first, second]
+    odds = Logprobs(chosen=Logprob(piece=b"x", logprob=-1))
+    assert (await Hosts(a=ScriptedModel([odds, DIES]), b=ScriptedModel([odds, "x"])).ask()).count(odds) == 1
+
+
+async def test_another_model_never_finishes_an_answer_and_no_call_is_made_twice():
+    call = Call(call=ToolCall(id="1", name="look", arguments="{}"))
+    for first, other in [("One", ScriptedModel(name="other")), (call, ScriptedModel())]:
+        with pytest.raises(ModelFailed):
+            await Hosts(a=ScriptedModel([first, DIES]), b=other).ask(tools=TOOLS)
+        assert not other.requests
+
+
+async def test_a_real_peers_answer_goes_on_elsewhere_when_it_is_closed(computer):
+    ann = computer("ann", ScriptedModel(["One", Hold()], tokens_per_second=99))
+    bob, cat = computer("bob", ScriptedModel(" two", tokens_per_second=1)), computer("cat")
+    await ann.invites(bob, cat)
+    answer = cat.start()
+    await until(lambda: text_of(answer.deltas))
+    await ann.mesh.close()
+    assert text_of(await answer) == "One two"
+    assert isinstance(answer.deltas[-1], Finished) and answer.deltas[-1].continued_by == ("bob",)
+
+
+async def test_with_no_other_host_the_text_so_far_is_followed_by_an_error(computer):
+    ann, bob = computer("ann", ScriptedModel(["One", Hold()])), computer("bob")
+    await ann.invites(bob)
+    answer = bob.start()
+    await until(lambda: text_of(answer.deltas))
+    await ann.mesh.close()
+    with pytest.raises(Unavailable, match="ann stopped answering"):
+        await answer
+    assert text_of(answer.deltas) == "One"
+    with pytest.raises(Unavailable, match="ann, which runs scripted, is offline"):
+        await bob.ask()
