@@ -73,15 +73,16 @@ class Download:
     async def _fill(self, client: httpx.AsyncClient, part: Part, span: range) -> None:
         failures = 0
         while (start := part.first_gap(span)) < span.stop:
+            before = part.stored
             try:
                 failure, wait = await self._stream(client, part, span, start)
             except httpx.HTTPError:
                 failure, wait = self._hub.unreachable(), 0
-            if part.first_gap(span) > start:
+            if part.stored > before:  # By any connection, since a server may allow only a few.
                 failures = 0
             elif (failures := failures + 1) == _ATTEMPTS:
                 raise failure
-            if failures or wait:
+            if part.first_gap(span) == start:
                 await asyncio.sleep(max(wait, self._patience * 2**failures / 80))
 
     async def _stream(

@@ -196,10 +196,10 @@ def _import_network_code() -> None:
 
 
 def _is_checkpoint(path: Path) -> bool:
-    return any(path.glob("model*.safetensors")) and not models_in(file.name for file in path.iterdir())
+    return any(path.glob("model*.safetensors")) and not models_in(file.name for file in path.glob("*"))
 
 
 def _model_at(path: Path) -> Path:
     if not path.is_dir():
         return path
-    return path / choose([file.name for file in path.iterdir()], "", str(path))[0]
+    return path / choose([file.name for file in path.glob("*")], "", str(path))[0]

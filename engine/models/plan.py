@@ -80,7 +80,7 @@ class Plan(Frozen):
     @property
     def folder_name(self) -> str:
         """Follows the contents, so bytes of two versions never mix, yet an edit to a README costs nothing."""
-        identity = " ".join([self.ref, *(file.digest for file in self.files)])
+        identity = " ".join([self.ref.casefold(), *(file.digest for file in self.files)])
         return f"{self.name[:48]}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
 
 

@@ -53,6 +53,10 @@ def parse_ref(text: str) -> Path | HubRef | None:
             return hub_ref
     if not exists and not re.match(_PATH, text) and not text.lower().endswith(".gguf"):
         return None
+    try:
+        Path(path).exists()
+    except OSError as error:
+        raise BadRequest(f"That path cannot be opened ({error.strerror}), so check it.") from error
     return Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would lose a linked file's name)
 
 

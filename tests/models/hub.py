@@ -46,6 +46,8 @@ class MockHub:
         self.requests: list[str] = []
         self.storage_tokens: list[str] = []
         """Tokens that reached the storage host, where none belongs."""
+        self.offered = 0
+        """The bytes of files that were asked for, and below those that have gone out."""
         self.sent = 0
         self.holding = threading.Event()
         self._budget = float("inf")
@@ -167,6 +169,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(200, {}, b"<html>Sign in to the hotel's Wi-Fi</html>")
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")) if hub.ranges else None
         start, stop = (int(wanted[1]), min(size, int(wanted[2] or size) + 1)) if wanted else (0, size)
+        hub.offered += stop - start
         part = {"Content-Range": f"bytes {start}-{stop - 1}/{size}"} if wanted else {}
         self._reply(206 if wanted else 200, {"Content-Length": str(stop - start), **part, **(headers or {})})
         if fault in ("drop", "stall"):

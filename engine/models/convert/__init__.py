@@ -1,5 +1,6 @@
 """Turns a Llama or BERT safetensors checkpoint into one GGUF file, a few rows at a time."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -46,6 +47,8 @@ def convert(folder: Path, target: Path, progress: Callable[[int, int], None] | N
                     if progress:
                         progress(done, total)
             writer.write_padding(out, out.tell())
+            out.flush()
+            os.fsync(out.fileno())
         draft.replace(target)
     finally:
         writer.close()
