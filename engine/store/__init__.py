@@ -1,0 +1,1 @@
+"""The SQLite database: chats, their search index, and what to resume after a restart."""
