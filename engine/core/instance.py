@@ -2,15 +2,18 @@
 
 import json
 import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from engine.core.errors import Busy
+from engine.core.errors import Busy, Unavailable
 from engine.core.files import write_private
 from engine.core.paths import Home
+
+_START_SECONDS = 60
 
 
 class Address(NamedTuple):
@@ -51,12 +54,25 @@ def announce(home: Home, address: Address) -> None:
     write_private(home.address, json.dumps(address._asdict()))
 
 
-def announced(home: Home) -> Address | None:
-    """Believe this only while the home is claimed: after a kill, anyone may listen at that address."""
-    try:
-        return Address(**json.loads(home.address.read_bytes()))
-    except FileNotFoundError:
-        return None
+def find(home: Home) -> Address | None:
+    """The running instance, waiting for one that is starting.
+
+    The lock is asked first: after a kill, any program may be listening at the address that was left.
+    """
+    deadline = time.monotonic() + _START_SECONDS
+    while is_claimed(home):
+        with suppress(FileNotFoundError):
+            return Address(**json.loads(home.address.read_bytes()))
+        if time.monotonic() > deadline:
+            raise Busy(f"Mesh Console is starting but does not listen yet. See {home.logs} if this lasts.")
+        time.sleep(0.05)
+    return None
+
+
+def require(home: Home) -> Address:
+    if (address := find(home)) is None:
+        raise Unavailable("Mesh Console is not running. Run `mesh-console` to start it.")
+    return address
 
 
 def owner_token(home: Home) -> str:

@@ -50,6 +50,10 @@ class Settings(BaseSettings):
     threads: int | None = Field(
         None, ge=1, le=1024, description="The CPU threads that a model uses. Unset, they follow the cores."
     )
+    attach_key: SecretStr | None = Field(None, description="The API key of the server given to `--attach`.")
+    attach_context: int | None = Field(
+        None, ge=256, description="The attached server's tokens of context, where it doesn't state them."
+    )
     relays: str = Field(
         "default",
         description="How members reach each other across the internet: `default` for iroh's public relays, "

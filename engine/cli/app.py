@@ -1,0 +1,48 @@
+"""Puts the commands together, and turns their failures into one sentence."""
+
+from __future__ import annotations
+
+import io
+import sys
+from typing import Any
+
+import typer
+
+from engine.cli import chat, mesh, models, node, starting
+from engine.cli.output import tell
+from engine.core.errors import ConsoleError
+
+
+class _App(typer.Typer):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A pipe on Windows has the code page's few letters, and an answer may have any.
+            sys.stdout.reconfigure(errors="replace")
+        try:
+            return super().__call__(*args, **kwargs)
+        except (ConsoleError, OSError) as error:
+            from engine.services.failures import explain
+
+            tell(str(explain(error)))
+            sys.exit(1)
+
+
+def build(dashboard: starting.Dashboard | None = None) -> typer.Typer:
+    """With a `dashboard`, the bare command and `open` show it, and `serve` serves it."""
+    app = _App(
+        name="mesh-console",
+        help="Turn the computers of a household or a group of friends into one private AI.",
+        no_args_is_help=dashboard is None,
+        add_completion=False,
+        # Rich's help takes longer to import than a quick command takes to run.
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    starting.add_commands(app, dashboard)
+    for command in (node.status, node.diagnose, mesh.invite, chat.chat, node.stop):
+        app.command()(command)
+    passing_on = {"allow_extra_args": True, "ignore_unknown_options": True}
+    app.command(context_settings=passing_on)(node.launch)
+    app.add_typer(models.commands, name="models")
+    app.add_typer(mesh.commands, name="mesh")
+    return app

@@ -1,0 +1,169 @@
+"""The commands for invites and members."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from engine.cli.output import Json, show, show_json, show_table, tell
+from engine.cli.running import client, finish, settle
+from engine.core.errors import NeedsConsent, NotFound
+
+commands = typer.Typer(help="Join or leave a mesh, and manage its invites and members.", no_args_is_help=True)
+MemberName = Annotated[str, typer.Argument(help="A member's name, or the start of its id.")]
+
+
+def invite(
+    uses: Annotated[
+        int | None, typer.Option(metavar="N", help="How many may join with it. Unset, any number.")
+    ] = None,
+    expires_in: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="How long it lasts. Unset, 7 days.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print a link that lets a friend join. The first one takes this computer online."""
+    console = client()
+    first = not console.state().mesh_id
+    invitation = console.invite(uses, expires_in)
+    if first:
+        tell("This computer is now online for your mesh, which may open a port on your router.")
+    if as_json:
+        show_json(invitation)
+    else:
+        show(invitation.link)
+
+
+@commands.command()
+def join(
+    invite: Annotated[str, typer.Argument(help="The link or code, or a message that holds it.")],
+    share: Annotated[bool, typer.Option("--share", help="Offer this computer's models.")] = False,
+    switch: Annotated[bool, typer.Option("--switch", help="Leave the present mesh for it.")] = False,
+) -> None:
+    """Join a mesh. Going online may open a port on your router."""
+    console = client()
+    settle(console)
+    console.join(invite, share, switch=switch)
+    try:
+        finish(console)
+    except NeedsConsent as error:
+        console.reset()
+        raise NeedsConsent(f"{error} To confirm, add --switch.") from None
+    tell(f"Joined {console.state().mesh_name}.")
+
+
+@commands.command()
+def leave() -> None:
+    """Leave the mesh and unload the models. Chats stay."""
+    client().leave()
+    tell("This computer is in no mesh, and runs no model.")
+
+
+@commands.command()
+def share(
+    enabled: Annotated[bool | None, typer.Option("--on/--off", help="Answer other members.")] = None,
+    on_battery: Annotated[
+        bool | None, typer.Option("--on-battery/--not-on-battery", help="Do so on battery too.")
+    ] = None,
+    per_peer: Annotated[
+        int | None, typer.Option(metavar="N", help="Requests that one member may have running here.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show or change how much of this computer the other members get."""
+    console = client()
+    given = {"enabled": enabled, "on_battery": on_battery, "per_peer": per_peer}
+    changes = {name: value for name, value in given.items() if value is not None}
+    sharing = console.share(console.mesh_status().sharing.model_copy(update=changes)).sharing
+    if as_json:
+        show_json(sharing)
+    else:
+        show_table((name, str(value).lower()) for name, value in sharing)
+
+
+@commands.command()
+def invites(as_json: Json = False) -> None:
+    """List this computer's invites that can still be used."""
+    open_invites = client().invites()
+    if as_json:
+        show_json(open_invites)
+        return
+    rows = [
+        (
+            each.id,
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(each.expires_at)),
+            str(each.uses_left or "any"),
+        )
+        for each in open_invites
+    ]
+    show_table([("Id", "Expires", "Uses left"), *rows])
+
+
+@commands.command()
+def revoke(invite_id: Annotated[str, typer.Argument(help="The id that `mesh invites` shows.")]) -> None:
+    """Withdraw an invite."""
+    client().revoke_invite(invite_id)
+    tell("That invite no longer works.")
+
+
+@commands.command()
+def remove(member: MemberName) -> None:
+    """Put a member out of the mesh. Only the mesh's owner can."""
+    client().remove_member(_member_id(member))
+    tell(f"Removed {member}. All earlier invites no longer work.")
+
+
+@commands.command()
+def hand_over(member: MemberName) -> None:
+    """Make that member's person the owner of the mesh, in your place."""
+    client().hand_over(_member_id(member))
+    tell(f"{member} now owns the mesh.")
+
+
+@commands.command()
+def inviters(
+    members: Annotated[list[str] | None, typer.Argument(help="Names, or the starts of ids.")] = None,
+    everyone: Annotated[bool, typer.Option("--everyone", help="Let every member invite.")] = False,
+) -> None:
+    """Say who may invite besides the owner. With no members named, nobody may."""
+    client().set_inviters(None if everyone else [_member_id(member) for member in members or ()])
+    tell(f"Besides the owner, {'everyone' if everyone else ', '.join(members or ['nobody'])} may invite.")
+
+
+@commands.command()
+def allow(
+    owners: Annotated[list[str], typer.Argument(help="Each person's owner_id in `status --json`, or `any`.")],
+) -> None:
+    """Admit only these people's computers, and remove all others."""
+    client().set_allowed_owners(None if owners == ["any"] else owners)
+    tell("The mesh's list of allowed people is changed.")
+
+
+@commands.command()
+def export_key(as_json: Json = False) -> None:
+    """Print your owner's key, as a backup. Whoever has it owns your meshes."""
+    key = client().export_key()
+    if as_json:
+        show_json({"key": key})
+    else:
+        show(key)
+
+
+@commands.command()
+def import_key(
+    key: Annotated[str, typer.Option(prompt=True, hide_input=True, help="Unset, it is asked for.")],
+) -> None:
+    """Make an exported key this computer's."""
+    client().import_key(key)
+    tell("This computer now has that key.")
+
+
+def _member_id(name: str) -> str:
+    peers = client().mesh_status().peers
+    # A member chooses its own name, so an id comes first: no name can pass for another's id.
+    found = [p.id for p in peers if len(name) >= 8 and p.id.startswith(name)] or [
+        p.id for p in peers if p.name == name
+    ]
+    if len(found) != 1:
+        raise NotFound(f"{len(found)} members go by {name}. Give the id that `mesh-console status` shows.")
+    return found[0]

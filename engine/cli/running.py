@@ -1,0 +1,55 @@
+"""How a command reaches the running instance."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.cli.output import ProgressLine
+
+if TYPE_CHECKING:
+    from engine.client.sdk import Client
+    from engine.core.instance import Address
+    from engine.core.state import State
+
+
+def address() -> Address:
+    from engine.core import instance
+    from engine.core.paths import Home
+
+    return instance.require(Home.locate())
+
+
+def client() -> Client:
+    from engine.client.sdk import Client
+
+    return Client.local()
+
+
+def client_if_running() -> Client | None:
+    from engine.core import instance
+    from engine.core.paths import Home
+
+    return client() if instance.find(Home.locate()) else None
+
+
+def settle(console: Client) -> State:
+    """Show the download, load or join that is under way, until it is over."""
+    line, state = ProgressLine(), console.state()
+    while state.progress:
+        line.update(state.progress)
+        state = console.wait_state(state.event, 10)
+    line.end()
+    return state
+
+
+def finish(console: Client) -> None:
+    """Wait for what was just begun, and fail as it does."""
+    if problem := settle(console).error:
+        raise problem.error()
+
+
+def portable(ref: str) -> str:
+    """A path is made absolute, since the instance, now or after a restart, may run in another folder."""
+    return str(Path(ref).absolute()) if os.path.lexists(ref) else ref

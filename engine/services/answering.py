@@ -1,0 +1,91 @@
+"""Who may answer a request: the `Model` that chats and `/v1` both use."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+
+from engine.core.chats import THIS_COMPUTER
+from engine.core.deltas import Delta
+from engine.core.errors import NeedsConsent, Unavailable, UnknownModel
+from engine.core.model import ModelInfo
+from engine.core.request import Request
+from engine.mesh.routing import AUTOMATIC
+from engine.models.library import Library
+from engine.services.loaded import LoadedModels
+from engine.services.membership import Membership
+from engine.services.states import States
+
+
+class Answering:
+    def __init__(
+        self, membership: Membership, library: Library, loaded: LoadedModels, states: States
+    ) -> None:
+        self._mesh = membership.mesh
+        self._router = membership.router
+        self._library = library
+        self._loaded = loaded
+        self._states = states
+
+    def models(self) -> tuple[ModelInfo, ...]:
+        return self._router.models()
+
+    def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
+        """For a model that is ready this is the router's own stream, so a token passes no further hands."""
+        if self._is_ready(request.model):
+            return self._router.stream(request)
+        return self._stream_when_ready(request)
+
+    def stream_within(self, reach: str, request: Request) -> tuple[str, AsyncGenerator[Delta, None]]:
+        """The stream, and the reach that it has: a chat from another mesh stays on this computer."""
+        if reach == self._mesh.roster.mesh_id:
+            return reach, self._router.stream(request)
+        return THIS_COMPUTER, self._router.local.stream(request)
+
+    async def prepare(self, model: str) -> None:
+        """Load a model that nobody offers, if the library has it. It never downloads or opens a path."""
+        if not self._is_ready(model):
+            await self._mesh.settle()
+        if model in AUTOMATIC or self._is_ready(model):
+            return
+        for file in await asyncio.to_thread(self._library.list):
+            if file.name == model:
+                await self._loaded.load_on_demand(file)
+                return
+
+    def reach_for(self, pinned: str, model: str) -> str:
+        """The reach that a chat has from its next message on, or the reason why nothing may answer it."""
+        roster = self._mesh.roster
+        reach = pinned or roster.mesh_id or THIS_COMPUTER
+        if _can_chat(self._router.models(local=reach != roster.mesh_id), model):
+            return reach
+        if _can_chat(self.models(), model):
+            home = "has stayed on this computer" if reach == THIS_COMPUTER else "belongs to another mesh"
+            raise NeedsConsent(
+                f"This chat {home}, and whoever answers it in {roster.mesh_name} can read all of it. "
+                "Allow that for this chat, or start a new one."
+            )
+        if self._states.latest.progress:
+            raise Unavailable("The model is not ready yet. Try again when it is running.")
+        if model not in AUTOMATIC:
+            raise UnknownModel(f"No chat model named {model} is available. Use `auto`, or load that one.")
+        if roster.mesh_id:
+            raise Unavailable("No computer in the mesh offers a model now. Wait for one, or host your own.")
+        raise Unavailable("No model is running. Host one on this computer, or join a friend's mesh.")
+
+    def _is_ready(self, model: str) -> bool:
+        return any(model in AUTOMATIC or model == info.name for info in self.models())
+
+    async def _stream_when_ready(self, request: Request) -> AsyncGenerator[Delta, None]:
+        # A client that starts together with the app waits for the model, and isn't told that there is none.
+        while self._states.latest.phase == "starting" and not self._is_ready(request.model):
+            await self._states.wait(self._states.number)
+            if self._states.closed:
+                break
+        await self.prepare(request.model)
+        async with aclosing(self._router.stream(request)) as deltas:
+            async for delta in deltas:
+                yield delta
+
+
+def _can_chat(models: Sequence[ModelInfo], name: str) -> bool:
+    return any(info.kind == "chat" and (name in AUTOMATIC or name == info.name) for info in models)

@@ -1,0 +1,69 @@
+"""The engine: every service, wired together. It is made, used and closed on the engine's loop."""
+
+import asyncio
+
+from engine.core.paths import Home
+from engine.core.settings import Settings
+from engine.models import hardware
+from engine.services.answering import Answering
+from engine.services.chats import Chats
+from engine.services.hosting import Hosting
+from engine.services.jobs import Jobs
+from engine.services.library import open_library
+from engine.services.loaded import LoadedModels
+from engine.services.membership import Membership
+from engine.services.node import Node
+from engine.services.states import States
+from engine.services.turns import Turns
+from engine.services.workers import Workers
+from engine.store.database import Database
+
+
+class Engine:
+    def __init__(self, home: Home, settings: Settings, workers: Workers) -> None:
+        self.library = open_library(home, settings)
+        self._database = Database(home.database)
+        self.states = States()
+        self.loaded = LoadedModels(workers, self._models_changed)
+        self.membership = Membership(home.mesh, settings, self.loaded.offered, self._changed)
+        self._jobs = Jobs(self._changed)
+        self.hosting = Hosting(self._database, self.library, self.loaded, self._jobs.report, self._changed)
+        self.node = Node(self.states, self._jobs, self.hosting, self.loaded, self.membership)
+        self.answering = Answering(self.membership, self.library, self.loaded, self.states)
+        self.turns = Turns(self._database, self.states, self.answering)
+        self.chats = Chats(self._database, self.states, self.turns, self.loaded, home.workspaces)
+
+    @staticmethod
+    async def open(home: Home, settings: Settings, workers: Workers | None = None) -> "Engine":
+        """Nothing is loaded or connected until `node.start`."""
+        home.create()
+        engine = Engine(home, settings, workers or Workers(home, settings))
+        await engine.chats.reopen()
+        await engine.hosting.recall()
+        engine.membership.mesh.hardware = _one_line(await asyncio.to_thread(hardware.scan))
+        return engine
+
+    async def wind_down(self) -> None:
+        """End what keeps responses open: running turns, which are saved, and the event streams."""
+        await self.turns.close()
+        self.states.close()
+        self.membership.status.close()
+
+    async def close(self) -> None:
+        await self.wind_down()
+        await self._jobs.cancel()
+        await asyncio.gather(self.membership.mesh.close(), self.loaded.unload_all())
+        self._database.close()
+
+    def _models_changed(self) -> None:
+        self.membership.mesh.refresh()
+        self._changed()
+
+    def _changed(self) -> None:
+        self.turns.keep_within(self.membership.mesh.roster.mesh_id)
+        self.node.publish()
+
+
+def _one_line(computer: hardware.Hardware) -> str:
+    chip = computer.accelerators[0].name if computer.accelerators else computer.processor
+    return f"{chip}, {computer.memory_bytes / 2**30:.0f} GB"
