@@ -9,7 +9,7 @@ SETTINGS = {"block_count": 2, "embedding_length": 64, "context_length": 2048, "a
 def write_gguf(
     path, size=4096, *, architecture="llama", settings=None, keys=None, tensors=None, parts=1, seed=0
 ):
-    """`settings` go under the architecture's name, `keys` as they are. The first of several parts has no weights."""
+    """`settings` go under the architecture's name, `keys` as they are. A first part of several is empty."""
     path.parent.mkdir(parents=True, exist_ok=True)
     writer = GGUFWriter(path, architecture, split_max_tensors=int(parts > 1), small_first_shard=parts > 1)
     own = {f"{architecture}.{key}": value for key, value in (SETTINGS | (settings or {})).items()}

@@ -55,8 +55,9 @@ def reference():
             name: rounded(language(write_checkpoint(Path(scratch, name), ASSETS, **changes))[1][:32])
             for name, changes in VARIANTS.items()
         }
+    versions = f"transformers {transformers.__version__}, torch {torch.__version__}"
     return {
-        "made_by": f"make_reference.py, transformers {transformers.__version__}, torch {torch.__version__}, float32",
+        "made_by": f"make_reference.py, {versions}, float32",
         "texts": TEXTS,
         "embeddings": [rounded(mean / mean.norm()) for mean in means],
         "query": QUERY,

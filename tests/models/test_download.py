@@ -151,7 +151,7 @@ async def test_parts_and_the_projector_are_one_job(hub, library):
 
 async def test_a_part_that_the_repo_lacks_is_named(hub, library):
     write_gguf(hub.root / REPO / "Big.gguf", parts=3).with_name("Big-00002-of-00003.gguf").unlink()
-    with pytest.raises(DamagedModel, match="Big-00002-of-00003.gguf"):
+    with pytest.raises(DamagedModel, match=r"Big-00002-of-00003.gguf"):
         await library.pull(REPO)
 
 

@@ -79,7 +79,7 @@ def test_parts_are_summed_from_any_of_them_and_a_missing_one_is_named(tmp_path):
         == 8192
     )
     (tmp_path / "m-00002-of-00003.gguf").unlink()
-    with pytest.raises(DamagedModel, match="m-00002-of-00003.gguf is missing"):
+    with pytest.raises(DamagedModel, match=r"m-00002-of-00003.gguf is missing"):
         read_header(first)
     with pytest.raises(DamagedModel, match="one of 3 parts"):
         read_header(first.rename(tmp_path / "renamed.gguf"))

@@ -112,7 +112,7 @@ async def test_the_persons_own_file_is_used_in_place_and_never_deleted(library, 
 
 async def test_a_damaged_file_of_the_persons_own_is_refused(library, tmp_path):
     os.truncate(write_gguf(tmp_path / "mine.gguf"), 2000)
-    with pytest.raises(DamagedModel, match="mine.gguf is cut short"):
+    with pytest.raises(DamagedModel, match=r"mine.gguf is cut short"):
         await library.pull(str(tmp_path / "mine.gguf"))
     assert library.list() == []
 
@@ -148,7 +148,7 @@ async def test_a_cancelled_conversion_needs_no_second_download(hub, assets, libr
 async def test_a_small_file_is_checked_by_its_git_hash(hub, assets, library):
     write_checkpoint(hub.root / "acme/Tiny", assets)
     hub.faults = ["corrupt"]
-    with pytest.raises(DamagedModel, match="config.json arrived damaged"):
+    with pytest.raises(DamagedModel, match=r"config.json arrived damaged"):
         await library.pull("acme/Tiny")
 
 
