@@ -3,21 +3,35 @@
 import streamlit as st
 
 from engine.client.protocol import Console
-from engine.core.chats import THIS_COMPUTER, Chat, Entry, History
-from engine.core.errors import ConsoleError, NeedsConsent, NotFound
+from engine.core.chats import Chat, Entry, History
+from engine.core.errors import ConsoleError, NeedsConsent, NotFound, OutOfMemory
+from engine.core.model import ModelInfo
 from engine.core.state import Progress, State
+from engine.mesh.roster import Member, Roster
+from engine.models.diagnose import Diagnosis, Option
+from engine.models.entries import LocalModel, PausedDownload, SearchHit
+from engine.models.hardware import Hardware
+from engine.models.sizes import readable
+from engine.services.views import Invitation
 
 __all__ = [
-    "THIS_COMPUTER",
     "Chat",
     "ConsoleError",
     "Entry",
+    "Hardware",
     "History",
+    "Invitation",
+    "LocalModel",
+    "Member",
+    "ModelInfo",
     "NeedsConsent",
     "NotFound",
+    "Option",
+    "PausedDownload",
     "Progress",
+    "Roster",
     "State",
-    "console",
+    "readable",
 ]
 
 
@@ -26,3 +40,45 @@ def console(_engine: Console | None = None) -> Console:
     """The engine. The entry script hands it over, and every other caller gets that one back."""
     assert _engine is not None
     return _engine
+
+
+def diagnose() -> Diagnosis:
+    return _diagnose(tuple(model.ref for model in console().library()))
+
+
+@st.cache_data(ttl=30, show_spinner="Looking at this computer")
+def _diagnose(library: tuple[str, ...]) -> Diagnosis:
+    """The library is part of the cache's key, since the result says what is downloaded."""
+    return console().diagnose()
+
+
+def recommended() -> str:
+    diagnosis = diagnose()
+    if diagnosis.recommended is None:
+        raise OutOfMemory(diagnosis.reason)
+    return diagnosis.recommended
+
+
+@st.cache_data(ttl=600, max_entries=50, show_spinner="Searching Hugging Face")
+def search_models(text: str) -> list[SearchHit]:
+    return console().search_models(text)
+
+
+@st.cache_data(ttl=60, max_entries=50, show_spinner="Checking whether it fits")
+def assess(ref: str) -> Option:
+    return console().assess(ref)
+
+
+def check_invite(text: str) -> None:
+    """Refuse a text that holds no invite or a mistyped one, without going online."""
+    from engine.mesh.invite_code import find_invite
+
+    find_invite(text)
+
+
+def chat_models(roster: Roster, local: bool = False) -> dict[str, ModelInfo]:
+    """The models that could answer a chat now, by name."""
+    hosts = [roster.me] if local else [roster.me, *roster.peers]
+    return {
+        model.name: model for host in hosts if host.online for model in host.models if model.kind == "chat"
+    }

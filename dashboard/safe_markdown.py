@@ -49,7 +49,8 @@ def blocks(text: str) -> list[str | Code]:
     if any(token.level > MAX_DEPTH for token in tokens):
         return [Code(text, "text")]
     parts: list[str | Code] = []
-    for is_code, run in groupby(_blocks(iter(tokens), top=True), lambda part: isinstance(part, Code)):
+    for is_code, group in groupby(_blocks(iter(tokens), top=True), lambda part: isinstance(part, Code)):
+        run = list(group)
         parts += run if is_code else ["\n\n".join(map(str, run))]
     return parts
 

@@ -1,7 +1,62 @@
-"""What surrounds every page."""
+"""What surrounds every page: the sidebar, the connection pill and notices."""
 
 import streamlit as st
 
+from dashboard import facade, files, live, routes, wording
+from dashboard.facade import Roster, State
+from dashboard.widgets import notices, rail
+
+PLACES = {"chat": ":material/chat_bubble:", "mesh": ":material/hub:", "models": ":material/deployed_code:"}
+
 
 def draw() -> None:
-    st.title("Mesh Console")
+    name, page = routes.current()
+    st.set_page_config(f"{routes.TITLES.get(name, 'Welcome')} · Mesh Console", page_icon=str(files.MARK))
+    st.html(files.STYLE)
+    st.logo(str(files.LOGO), size="large", icon_image=str(files.MARK))
+    if name:
+        _surround(name)
+    # Its own container for each page, so that nothing of the last page is reused in this one.
+    with st.container(key=f"page-{name}"):
+        page()
+
+
+def _surround(name: str) -> None:
+    with st.container(key="pill"):
+        live.redraw_on_change(_outline, every=1)
+        state, roster = facade.console().state(), facade.console().mesh_status()
+        _pill(state, roster)
+        _announce_arrivals(roster)
+        notices.show_toasts()
+    if name != "join" and (token := facade.console().pending_invite()):
+        st.session_state["pasted_invite"] = token
+        routes.go("join")
+    if name not in routes.WIZARD or state.phase == "running" or facade.console().chats():
+        with st.sidebar:
+            with st.container(gap=None):
+                for place, icon in PLACES.items():
+                    st.page_link(files.page(place), icon=icon, width="stretch")
+            rail.draw(state, on_chat_page=name == "chat")
+
+
+def _outline() -> object:
+    """All that the pages share, without the figures that change by the second."""
+    state, roster = facade.console().state(), facade.console().mesh_status()
+    members = [(peer.id, peer.name, peer.online, peer.models) for peer in roster.peers]
+    return state.model_dump(exclude={"event", "progress", "session_id"}), members
+
+
+def _pill(state: State, roster: Roster) -> None:
+    connection = wording.connection(state, roster)
+    with st.container(key=f"tone-{connection.tone}", width="content"):
+        st.page_link(files.page(connection.page), label=connection.label)
+
+
+def _announce_arrivals(roster: Roster) -> None:
+    members = {peer.id for peer in roster.peers}
+    mesh_id, known = st.session_state.get("known_members", ("", set()))
+    if mesh_id == roster.mesh_id:
+        names = [peer.name for peer in roster.peers if peer.id not in known]
+        if names:
+            notices.toast(f"{', '.join(names) if len(names) < 4 else f'{len(names)} computers'} joined.")
+    st.session_state["known_members"] = (roster.mesh_id, members)

@@ -1,0 +1,135 @@
+"""The mesh as a picture: this computer in the middle, and every other in a seat that it keeps."""
+
+import html
+from collections.abc import Iterable
+
+import networkx as nx
+import plotly.graph_objects as go
+
+from dashboard import wording
+from dashboard.facade import Member, Roster
+
+Point = tuple[float, float]
+
+ORANGE, PALE, GREY, LINE, TEXT = "#ff8a2b", "#d9d5cf", "#a3a09b", "#45423f", "#f4f2ef"
+FIRST_RING = 6
+LABELLED = 6
+"""With more members than this, labels would overlap, and details show on hover."""
+
+
+def seat(members: Iterable[str], taken: dict[str, int]) -> dict[str, int]:
+    """Members keep their seats, and newcomers take the innermost free ones."""
+    present = set(members)
+    seats = {member: number for member, number in taken.items() if member in present}
+    free = sorted(set(range(len(present))) - set(seats.values()))
+    return seats | dict(zip(sorted(present - set(seats)), free, strict=False))
+
+
+def figure(roster: Roster, seats: dict[str, int]) -> go.Figure:
+    mesh = _network(roster)
+    places = _places(roster.me.id, seats)
+    labelled = max(seats.values(), default=0) < LABELLED
+    traces = [
+        _lines(mesh, places, "away", {"color": LINE, "width": 1, "dash": "dot"}),
+        _lines(mesh, places, "idle", {"color": LINE, "width": 1.5}),
+        _lines(mesh, places, "serving", {"color": ORANGE, "width": 3}),
+        _computers(roster, places, labelled),
+    ]
+    xs = [x for x, _ in places.values()]
+    ys = [y for _, y in places.values()]
+    hidden = {"visible": False, "fixedrange": True}
+    layout = {
+        "template": "none",
+        "xaxis": hidden | {"range": [min(xs) - 0.5, max(xs) + 0.5]},
+        "yaxis": hidden | {"range": [min(ys) - 0.65, max(ys) + 0.35]},
+        "annotations": _round_trips(roster, places) if labelled else [],
+        "font": {"family": "Source Sans, sans-serif", "size": 14, "color": TEXT},
+        "hoverlabel": {"bgcolor": "#171717", "bordercolor": LINE, "font": {"color": TEXT}},
+        "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "showlegend": False,
+    }
+    return go.Figure(traces, layout)
+
+
+def _network(roster: Roster) -> nx.Graph:
+    mesh = nx.Graph()
+    mesh.add_node(roster.me.id)
+    for peer in roster.peers:
+        mesh.add_edge(roster.me.id, peer.id, kind="idle" if peer.online else "away")
+    for host in (roster.me, *roster.peers):
+        served = [guest for guest in host.serving if guest in mesh and guest != host.id]
+        mesh.add_edges_from(((host.id, guest) for guest in served), kind="serving")
+    return mesh
+
+
+def _places(me: str, seats: dict[str, int]) -> dict[str, Point]:
+    places, first, ring = {me: (0.0, 0.0)}, 0, 1
+    while first <= max(seats.values(), default=-1):
+        size = FIRST_RING * ring
+        circle = nx.circular_layout(range(size), scale=ring)
+        # Seats are given to opposite sides in turn, which keeps a half-empty ring balanced.
+        order = [number // 2 + number % 2 * size // 2 for number in range(size)]
+        for member, number in seats.items():
+            if first <= number < first + size:
+                x, y = circle[order[number - first]]
+                places[member] = (round(float(x), 3), round(float(y), 3))
+        first, ring = first + size, ring + 1
+    return places
+
+
+def _lines(mesh: nx.Graph, places: dict[str, Point], kind: str, line: dict[str, object]) -> go.Scatter:
+    edges = [(places[a], places[b]) for a, b, found in mesh.edges(data="kind") if found == kind]
+    x, y = ([value for a, b in edges for value in (a[axis], b[axis], None)] for axis in (0, 1))
+    return go.Scatter(name=kind, x=x, y=y, mode="lines", line=line, hoverinfo="skip")
+
+
+def _computers(roster: Roster, places: dict[str, Point], labelled: bool) -> go.Scatter:
+    members = (roster.me, *roster.peers)
+    size = 34 if labelled else 20 if len(members) < 60 else 10
+    return go.Scatter(
+        name="computers",
+        x=[places[member.id][0] for member in members],
+        y=[places[member.id][1] for member in members],
+        mode="markers+text" if labelled else "markers",
+        text=[_label(member, member is roster.me) for member in members],
+        textposition="bottom center",
+        cliponaxis=False,
+        hovertext=[
+            f"<b>{_text(member.name, 64)}</b><br>{_text(wording.role(member), 80)}" for member in members
+        ],
+        hoverinfo="text",
+        marker={
+            "size": [size * 1.3, *[size] * len(roster.peers)],
+            "color": [LINE if not each.online else ORANGE if each.models else PALE for each in members],
+            "opacity": 1,
+            "line": {"color": "#000000", "width": size / 7},
+        },
+    )
+
+
+def _label(member: Member, is_me: bool) -> str:
+    name = "This computer" if is_me else _text(member.name, 18)
+    detail = "Offline" if not member.online else member.models[0].name if member.models else "Chats only"
+    return f"<b>{name}</b><br><span style='color:{GREY};font-size:12px'>{_text(detail, 22)}</span>"
+
+
+def _round_trips(roster: Roster, places: dict[str, Point]) -> list[dict[str, object]]:
+    return [
+        {
+            "x": places[peer.id][0] / 2,
+            "y": places[peer.id][1] / 2,
+            "text": wording.round_trip(peer.round_trip_ms),
+            "showarrow": False,
+            "bgcolor": "#000000",
+            "font": {"size": 12, "color": GREY},
+        }
+        for peer in roster.peers
+        if peer.online and peer.round_trip_ms is not None
+    ]
+
+
+def _text(name: str, limit: int) -> str:
+    """Plotly reads labels as HTML, links included."""
+    return html.escape(name if len(name) <= limit else name[: limit - 1] + "…", quote=False)

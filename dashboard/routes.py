@@ -1,0 +1,43 @@
+"""The pages, and the ways between them."""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+import streamlit as st
+
+from dashboard import facade, files
+
+TITLES = {
+    "welcome": "Welcome",
+    "power_setup": "Use this computer",
+    "join": "Join a friend",
+    "progress": "Setting up",
+    "chat": "Chat",
+    "mesh": "Mesh",
+    "models": "Models",
+}
+WIZARD = ("welcome", "power_setup", "join", "progress")
+
+
+def current() -> tuple[str, Callable[[], None]]:
+    """The name of the page that was asked for, and what draws it."""
+    pages = [st.Page(files.page(name), title=title, url_path=name) for name, title in TITLES.items()]
+    page = st.navigation([st.Page(_home, default=True), *pages], position="hidden")
+    return page.url_path, page.run
+
+
+def go(name: str) -> NoReturn:
+    st.switch_page(files.page(name))
+
+
+def back(name: str) -> None:
+    if st.button("Back", icon=":material/arrow_back:", type="tertiary"):
+        go(name)
+
+
+def _home() -> None:
+    """Open where the person left off."""
+    state = facade.console().state()
+    if state.phase not in ("idle", "running"):
+        go("progress")
+    go("chat" if state.phase == "running" or facade.console().chats() else "welcome")

@@ -1,0 +1,44 @@
+"""Starting a download or a join, and remembering how, so that the progress page can retry or go back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NoReturn
+
+import streamlit as st
+
+from dashboard import facade, routes
+
+
+@dataclass(frozen=True)
+class Attempt:
+    page: str
+    """Where the person began it."""
+    model: str = ""
+    token: str = ""
+    share: bool = False
+    switch: bool = False
+    """The person has agreed to leave the present mesh for the new one."""
+
+
+def begin(attempt: Attempt) -> NoReturn:
+    console = facade.console()
+    if console.state().phase == "error":
+        console.reset()
+    if attempt.token:
+        console.join(attempt.token, attempt.share, attempt.model, attempt.switch)
+    else:
+        console.host(attempt.model)
+    st.session_state["attempt"] = attempt
+    routes.go("progress")
+
+
+def last() -> Attempt | None:
+    attempt: Attempt | None = st.session_state.get("attempt")
+    return attempt
+
+
+def give_up(how: Callable[[], object]) -> NoReturn:
+    """Cancel or clear the attempt, and return to where it began."""
+    how()
+    attempt = last()
+    routes.go(attempt.page if attempt else "welcome")

@@ -1,0 +1,134 @@
+"""The chat that this browser tab has open, and what the person does in it.
+
+These functions run as widget callbacks, so the rerun that follows already draws their result.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import streamlit as st
+
+from dashboard.facade import ConsoleError, History, NeedsConsent, NotFound, console
+
+NEW = "new"
+"""A chat that is stored only with its first message, so that two tabs never share an empty one."""
+PAGE = 20
+COMPOSER = "composer"
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The engine's reason for not starting a turn, and how to try that turn again."""
+
+    error: ConsoleError
+    again: Callable[[], None]
+
+
+@dataclass
+class Tab:
+    chat_id: str = ""
+    shown: int = PAGE
+    editing: str = ""
+    refusal: Refusal | None = None
+    keep_local: bool = False
+    """The choice for a new chat. A stored chat has its own reach."""
+
+
+def this() -> Tab:
+    tab: Tab = st.session_state.setdefault("tab", Tab())
+    return tab
+
+
+def chat_id() -> str:
+    """The address names the chat, so a reload keeps it. A fresh tab opens the last one."""
+    return st.query_params.get("id") or this().chat_id or console().state().session_id or NEW
+
+
+def history() -> History | None:
+    """The open chat's end, or None for a new chat."""
+    wanted = chat_id()
+    if wanted != this().chat_id:
+        st.session_state["tab"] = Tab(wanted)
+    try:
+        found = None if wanted == NEW else console().history(wanted, this().shown)
+    except NotFound:
+        st.session_state["tab"], found = Tab(NEW), None
+    if st.query_params.get("id") != this().chat_id:
+        st.query_params["id"] = this().chat_id
+    return found
+
+
+def open_chat(wanted: str) -> None:
+    if wanted != NEW:
+        console().activate(wanted)
+    st.session_state["tab"] = Tab(wanted)
+    if "id" in st.query_params:
+        st.query_params["id"] = wanted
+
+
+def show_earlier() -> None:
+    this().shown += 2 * PAGE
+
+
+def submit() -> None:
+    send(st.session_state[COMPOSER])
+
+
+def send(text: str) -> None:
+    def start() -> None:
+        if this().chat_id == NEW:
+            keep_local = this().keep_local
+            open_chat(console().draft().id)
+            if keep_local:
+                console().set_reach(this().chat_id, mesh=False)
+        console().send(this().chat_id, text, _model())
+
+    if not _attempt(start, lambda: send(text)):
+        st.session_state[COMPOSER] = text
+
+
+def edit(entry_id: str) -> None:
+    this().editing = entry_id
+
+
+def send_edit(entry_id: str, text: str) -> None:
+    if _attempt(
+        lambda: console().send(this().chat_id, text, _model(), edit=entry_id),
+        lambda: send_edit(entry_id, text),
+    ):
+        edit("")
+
+
+def retry(entry_id: str) -> None:
+    _attempt(lambda: console().retry(this().chat_id, entry_id, _model()), lambda: retry(entry_id))
+
+
+def keep_local(keep: bool) -> None:
+    this().keep_local = keep
+    if this().chat_id != NEW:
+        console().set_reach(this().chat_id, mesh=not keep)
+
+
+def consent(refusal: Refusal) -> None:
+    """The person agrees that the history may go to the present mesh."""
+    assert isinstance(refusal.error, NeedsConsent)
+    keep_local(False)
+    st.session_state[COMPOSER] = ""
+    refusal.again()
+
+
+def dismiss() -> None:
+    this().refusal = None
+
+
+def _attempt(start: Callable[[], object], again: Callable[[], None]) -> bool:
+    dismiss()
+    try:
+        start()
+    except ConsoleError as error:
+        this().refusal = Refusal(error, again)
+    return this().refusal is None
+
+
+def _model() -> str:
+    return str(st.session_state.get("model") or "auto")

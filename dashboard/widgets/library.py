@@ -1,0 +1,76 @@
+"""The models that this computer holds: starting, stopping and deleting them."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from dashboard import routes
+from dashboard.facade import LocalModel, PausedDownload, State, console, readable
+from dashboard.safe_markdown import plain
+from dashboard.widgets import notices, offers
+from dashboard.widgets.confirm import confirmed
+
+PURPOSES = {"embedding": "For searching documents", "rerank": "For ranking search results"}
+
+
+def draw(models: Sequence[LocalModel], unfinished: Sequence[PausedDownload], state: State) -> None:
+    with st.container(gap=None):
+        for download in unfinished:
+            _unfinished(download, state)
+        for model in models:
+            _model(model, state)
+        if not models and not unfinished:
+            st.caption("No models yet. Choose one below, and it stays on this computer.")
+
+
+def _row(ref: str, title: str, facts: str) -> DeltaGenerator:
+    row = st.container(key=f"line-{ref}", horizontal=True, vertical_alignment="center")
+    with row.container(gap=None):
+        st.markdown(title)
+        st.caption(facts)
+    return row
+
+
+def _unfinished(download: PausedDownload, state: State) -> None:
+    facts = f"{readable(download.done)} of {readable(download.total)}"
+    row = _row(download.ref, f"**{plain(download.name)}** :gray-badge[Unfinished]", facts)
+    if state.progress:
+        if row.button("See progress", f"watch-{download.ref}"):
+            routes.go("progress")
+        return
+    with row:
+        _delete(download.ref, f"Delete what has been downloaded of {download.name}?")
+    if row.button("Resume", f"resume-{download.ref}"):
+        offers.start(download.ref, "models")
+
+
+def _model(model: LocalModel, state: State) -> None:
+    running = any(info.name == model.name for info in state.models)
+    origin = "" if model.source == "Mesh Console" else f"From {model.source.replace('File', 'your own file')}"
+    facts = " · ".join(filter(None, (readable(model.size), origin, PURPOSES.get(model.kind))))
+    row = _row(model.ref, f"**{plain(model.name)}** {':green-badge[Running]' if running else ''}", facts)
+    if running:
+        stop = notices.shown_later()(console().unload_model)
+        row.button("Stop", f"stop-{model.ref}", on_click=stop, args=(model.name,))
+        return
+    with row:
+        if model.source == "Mesh Console":
+            _delete(model.ref, f"Delete {model.name} and free {readable(model.size)}?")
+        elif model.source == "File":
+            _delete(model.ref, f"Take {model.name} off this list? The file stays where it is.", "Remove")
+    beside = bool(state.models) or model.kind != "chat"
+    if beside and row.button("Run as well", f"load-{model.ref}", type="tertiary"):
+        with notices.shown_here():
+            with st.spinner("Starting the model"):
+                console().load_model(model.ref)
+            st.rerun()
+    if model.kind == "chat" and row.button("Use", f"use-{model.ref}"):
+        offers.start(model.ref, "models")
+
+
+def _delete(ref: str, question: str, label: str = "Delete") -> None:
+    if confirmed(label, question, f"Yes, {label.lower()} it", f"delete-{ref}"):
+        with notices.shown_later():
+            console().remove_model(ref)
+        st.rerun()

@@ -1,0 +1,45 @@
+"""Drawing a model's text, whole or as it arrives."""
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from dashboard.safe_markdown import Code, blocks, settled
+
+
+def draw(text: str) -> None:
+    for block in blocks(text):
+        _draw(st.empty(), block)
+
+
+class Growing:
+    """A text that only grows. Finished blocks are sent once, so the bytes sent follow its length."""
+
+    def __init__(self) -> None:
+        self._body = st.container()
+        self._frozen = 0
+        self._tail = ""
+        self._slots: list[DeltaGenerator] = []
+
+    def update(self, text: str) -> int:
+        """Show `text`, and return the length of its unfinished end."""
+        tail = text[self._frozen :]
+        if tail != self._tail:
+            cut = settled(tail)
+            finished = blocks(tail[:cut])
+            shown = finished + blocks(tail[cut:])
+            self._slots += [self._body.empty() for _ in range(len(shown) - len(self._slots))]
+            for slot, block in zip(self._slots, shown, strict=False):
+                _draw(slot, block)
+            for slot in self._slots[len(shown) :]:
+                slot.empty()
+            del self._slots[: len(finished)]
+            self._frozen += cut
+            self._tail = tail[cut:]
+        return len(self._tail)
+
+
+def _draw(slot: DeltaGenerator, block: str | Code) -> None:
+    if isinstance(block, Code):
+        slot.code(block.text, block.language)
+    else:
+        slot.markdown(block, anchors=False)

@@ -1,0 +1,111 @@
+"""Numbers and states in a person's words."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dashboard.facade import Entry, Member, Progress, Roster, State, readable
+
+JOINING = "Reaching your friend's computer"
+STEPS = {
+    "joining": JOINING,
+    "downloading": "Downloading the model",
+    "verifying": "Checking and preparing it",
+    "converting": "Checking and preparing it",
+    "loading": "Starting the model",
+}
+ENDINGS = {
+    "stopped": "You stopped this answer.",
+    "length": "This answer ran out of room. Start a new chat to go on.",
+    "cut_short": "This answer was cut short.",
+}
+
+
+@dataclass(frozen=True)
+class Connection:
+    """What the pill says, and the page that it leads to."""
+
+    label: str
+    tone: Literal["green", "orange", "red", "gray"]
+    page: str
+
+
+def connection(state: State, roster: Roster) -> Connection:
+    online = sum(peer.online for peer in roster.peers)
+    if state.phase == "error":
+        return Connection("Needs your attention", "red", "progress")
+    if state.phase not in ("idle", "running"):
+        return Connection("Setting up", "orange", "progress")
+    if any(peer.online and peer.models for peer in roster.peers) or (online and state.models):
+        return Connection(f"Connected to {count(online, 'computer')}", "green", "chat")
+    if state.models:
+        return Connection("Running on this computer", "green", "chat")
+    if state.mesh_id:
+        return Connection("Waiting for a model", "orange", "chat")
+    return Connection("Not running", "gray", "welcome")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def steps(state: State, joining: bool, hosting: bool) -> list[tuple[str, str]]:
+    """The steps of the work under way, each "done", "now" or "next"."""
+    now = STEPS[state.progress.stage if state.progress else "loading"]
+    labels = [
+        label
+        for label in dict.fromkeys(STEPS.values())
+        if ((joining or now == JOINING) if label == JOINING else (hosting or now != JOINING))
+    ]
+    place = labels.index(now)
+    return [
+        (label, "done" if n < place else "now" if n == place else "next") for n, label in enumerate(labels)
+    ]
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 1.5 * length:
+            return count(round(seconds / length), unit)
+    return count(max(round(seconds), 1), "second")
+
+
+def transfer(progress: Progress) -> str:
+    parts = [f"{readable(progress.done)} of {readable(progress.total)}"]
+    if left := progress.seconds_left:
+        parts += [f"{progress.bytes_per_second / 1e6:.1f} MB/s", f"about {duration(left)} left"]
+    return " · ".join(parts)
+
+
+def words(tokens: float) -> int:
+    """A token is about three quarters of an English word."""
+    return round(tokens * 0.75)
+
+
+def speed(tokens_per_second: float) -> str:
+    return f"about {count(max(words(tokens_per_second), 1), 'word')} a second"
+
+
+def round_trip(milliseconds: float) -> str:
+    """To one figure, so that the graph holds still while the measure wobbles."""
+    return "under 1 ms" if milliseconds < 1 else f"{float(f'{milliseconds:.1g}'):.0f} ms"
+
+
+def byline(answer: Entry, my_id: str) -> str:
+    """Which computer made an answer, with which model, and how fast."""
+    if not answer.node_id:
+        return ""
+    # A member chooses its own name, so only the wording can tell this computer from another.
+    maker = "Answered on this computer" if answer.node_id == my_id else f"Answered by {answer.node_name}"
+    if answer.continued_by:
+        maker += f", continued by {' and '.join(answer.continued_by)}"
+    pace = speed(answer.tokens_per_second) if answer.tokens_per_second else ""
+    return " · ".join(filter(None, (maker, answer.model, pace)))
+
+
+def role(member: Member) -> str:
+    if not member.online:
+        return "Offline"
+    if not member.models:
+        return "Chats only"
+    doing = "Answering with" if member.load else "Runs"
+    return f"{doing} {', '.join(model.name for model in member.models)}"

@@ -1,0 +1,32 @@
+"""The first screen: run a model here, or join someone who does."""
+
+import streamlit as st
+
+from dashboard import facade, files, routes
+
+state = facade.console().state()
+
+with st.container(key="hero", horizontal_alignment="center"):
+    st.image(files.MARK, width=72, alt="")
+    st.title("Your own private AI", anchor=False, text_alignment="center")
+    st.markdown(
+        ":gray[It runs on your computers and is shared only with the people you invite.]",
+        text_alignment="center",
+    )
+    if state.phase == "running" and st.button("Back to your mesh", icon=":material/arrow_forward:"):
+        routes.go("chat")
+
+st.space("small")
+with st.grid(2, min_column_width=280):
+    with st.container(border=True, height="stretch", key="card-host"):
+        st.subheader(":primary[:material/computer:] Start here", anchor=False)
+        st.markdown("We pick a model that suits this computer and download it once. Then it works offline.")
+        if st.button("Use this computer", type="primary", width="stretch"):
+            routes.go("power_setup")
+    with st.container(border=True, height="stretch", key="card-join"):
+        st.subheader(":primary[:material/group:] Have an invite?", anchor=False)
+        st.markdown(
+            "Paste it and chat with the model on your friend's computer. There is nothing to download."
+        )
+        if st.button("Join a friend", width="stretch"):
+            routes.go("join")
