@@ -7,9 +7,6 @@ model but holds no chat template, so here the name picks the format.
 
 import json
 import sys
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from engine.core.deltas import Call, Reasoning, Text
 from engine.inference.formats.dialects import DIALECTS

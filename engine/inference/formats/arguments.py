@@ -4,6 +4,8 @@ import ast
 import json
 import re
 import warnings
+from contextlib import suppress
+from typing import cast
 
 from pydantic import JsonValue
 
@@ -68,16 +70,13 @@ def _string(scanner: Scanner, quote: str) -> Reading[str]:
 
 def _decode(text: str) -> JsonValue:
     """The value of a JSON or Python literal."""
-    value: JsonValue
+    with suppress(ValueError, RecursionError):
+        return cast(JsonValue, json.loads(text, strict=False))
     try:
-        value = json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        try:
-            with warnings.catch_warnings(action="ignore"):  # An unknown escape stays as written.
-                value = ast.literal_eval(text.strip())
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            raise Malformed from None
-    return value
+        with warnings.catch_warnings(action="ignore"):  # An unknown escape stays as written.
+            return cast(JsonValue, ast.literal_eval(text.strip()))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        raise Malformed from None
 
 
 def read_tags(scanner: Scanner, dialect: Dialect, tags: Tags, schema: Schema) -> Reading[Arguments]:

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from os.path import commonprefix
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,14 +14,14 @@ from engine.core.messages import Image, Message, ToolCall
 from engine.core.request import Request
 from engine.inference.formats.cache import Cache
 from engine.inference.formats.constraint import Constraint
-from engine.inference.formats.conversation import Call, Turn, define, leading_system
+from engine.inference.formats.conversation import Call, Definitions, Turn, define, leading_system
 from engine.inference.formats.dialects import HERMES
 from engine.inference.formats.encoder import IMAGE, Encoded, Encoder
 from engine.inference.formats.framings import Place
 from engine.inference.formats.parser import Syntax
 from engine.inference.formats.reply import Reply, Spelling
 from engine.inference.formats.schemas import Schema, as_object
-from engine.inference.formats.template import CHATML, Template
+from engine.inference.formats.template import CHATML, Template, common_length
 from engine.inference.vocabulary import Tokens, Vocabulary
 
 if TYPE_CHECKING:
@@ -50,8 +49,7 @@ class ChatFormat:
     def __init__(self, template: str | None, vocabulary: Vocabulary, limit: int) -> None:
         self._vocabulary = vocabulary
         self._limit = limit
-        self._encoder = Encoder(vocabulary, template or CHATML)
-        self._definitions: Cache[list[Schema]] = Cache(megabytes=8)
+        self._definitions: Cache[Definitions] = Cache(megabytes=8)
         self._heads: Cache[Tokens] = Cache(megabytes=8)
         self._controls = frozenset(vocabulary.controls.values())
         bos, eos = (
@@ -59,6 +57,7 @@ class ChatFormat:
             for token in (vocabulary.bos, vocabulary.eos)
         )
         self._template = Template(template or CHATML, bos, eos)
+        self._encoder = Encoder(vocabulary, self._template.sample)
         self.has_tools = self._template.dialect is not None
         # The parser is shown the control tokens that its descriptions mention, and nobody sees the rest.
         mentioned = repr((self._template.framing, self._template.dialect, HERMES)).replace("\\", "")
@@ -151,11 +150,9 @@ class ChatFormat:
             constraint,
         )
 
-    def _define(self, request: Request) -> list[Schema]:
-        return [
-            as_object(self._encoder.escape_json(define(t.name, t.description, t.parameters)))
-            for t in request.tools
-        ]
+    def _define(self, request: Request) -> Definitions:
+        tools = (define(tool.name, tool.description, tool.parameters) for tool in request.tools)
+        return Definitions(as_object(self._encoder.escape_json(tool)) for tool in tools)
 
     def _turn(self, message: Message) -> Turn:
         escape = self._encoder.escape
@@ -204,7 +201,7 @@ class ChatFormat:
         return Compiler(self._vocabulary, self._hidden)
 
     def _shared(
-        self, request: Request, turns: list[Turn], tools: list[Schema], tools_key: str, encoded: Encoded
+        self, request: Request, turns: list[Turn], tools: Definitions, tools_key: str, encoded: Encoded
     ) -> int:
         """What two different conversations under the same instructions start with holds neither's text."""
         system = tuple(turns[: leading_system(turns)])
@@ -220,7 +217,7 @@ class ChatFormat:
                 self._encoder.encode(prompt, request.caller).tokens.tolist() for prompt in prompts
             )
             # The last token could merge with the start of another message.
-            return np.array(commonprefix([first, second])[:-1], np.int32)
+            return np.array(first[: common_length(first, second)][:-1], np.int32)
 
         if not size:
             return 0

@@ -1,12 +1,13 @@
 """Reshapes a conversation into messages that one template can show in full."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import JsonValue
 
+from engine.inference.formats.sandbox import Memo
 from engine.inference.formats.schemas import Schema, as_object
 
 _INSTRUCTIONS = """You can call these tools:
@@ -58,6 +59,15 @@ class Style:
     json_arguments: bool = False
     """Arguments are JSON text instead of an object."""
     ids: str = ""
+
+
+class Definitions:
+    """Tools as a template gets them, and what its macros have made of them so far."""
+
+    def __init__(self, tools: Iterable[Schema] = ()) -> None:
+        self.tools = list(tools)
+        parts = [self.tools, *self.tools, *(tool["function"] for tool in self.tools)]
+        self.memo: Memo = {id(part): {} for part in parts}
 
 
 def shape(turns: Sequence[Turn], tools: Sequence[Schema], style: Style) -> list[Schema]:

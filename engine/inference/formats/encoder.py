@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 from pydantic import JsonValue
@@ -34,20 +34,18 @@ class Encoded:
 
 
 class Encoder:
-    def __init__(self, vocabulary: Vocabulary, template: str) -> None:
+    def __init__(self, vocabulary: Vocabulary, sample: str) -> None:
+        """`sample` is a rendered conversation, which shows the added tokens that are worth cutting at."""
         self._vocabulary = vocabulary
-        # llama.cpp counts some turn marks, such as gpt-oss's `<|start|>`, as plain added tokens.
-        marks = [mark for mark in vocabulary.markers if mark.strip() and len(mark) > 2]
-        self._turn_marks = [
-            mark
-            for mark in marks
-            if "|" in mark or "｜" in mark or vocabulary.markers[mark] in vocabulary.ends
-        ]
-        cut_at = {mark: vocabulary.markers[mark] for mark in marks if mark in template}
-        self._ids = {**cut_at, **{m: vocabulary.markers[m] for m in self._turn_marks}, **vocabulary.controls}
+        marks = {mark: token for mark, token in vocabulary.markers.items() if len(mark.strip()) > 2}
+        self._ids = {mark: token for mark, token in marks.items() if mark in sample} | dict(
+            vocabulary.controls
+        )
         self._cut = re.compile(f"({_any_of([*self._ids, IMAGE])})")
-        self._dangerous = _initials([*vocabulary.controls, *self._turn_marks, IMAGE, _GUARD])
-        self._turn_mark = _initials(self._turn_marks)
+        # llama.cpp counts some turn marks, such as gpt-oss's `<|start|>`, as plain added tokens.
+        turn_marks = [mark for mark in marks if "|" in mark or "｜" in mark or marks[mark] in vocabulary.ends]
+        self._turn_mark = _initials(turn_marks)
+        self._dangerous = _initials([*vocabulary.controls, *turn_marks, IMAGE, _GUARD])
         self._pieces: Cache[Tokens] = Cache(megabytes=32)
 
     def escape(self, text: str) -> str:
@@ -89,11 +87,14 @@ class Encoder:
 
     def _plain(self, piece: str) -> Tokens:
         encode = self._vocabulary.encode
-        text = _DISGUISED.sub(lambda found: chr(int(found[1], 16)), piece)
-        # `encode` would recognise a turn mark, so it never sees one whole.
-        cuts = [0, *(found.end() for found in self._turn_mark.finditer(text)), len(text)]
-        runs = [encode(text[: cuts[1]])]
-        for start, end in zip(cuts[1:], cuts[2:], strict=False):
+        parts = _DISGUISED.split(piece)
+        parts[1::2] = (chr(int(code, 16)) for code in parts[1::2])
+        text = "".join(parts)
+        # `encode` would recognise a disguised turn mark, so it never sees one whole.
+        revealed = list(accumulate(map(len, parts)))[1::2]
+        cuts = [*(end for end in revealed if self._turn_mark.match(text, end - 1)), len(text)]
+        runs = [encode(text[: cuts[0]])]
+        for start, end in pairwise(cuts):
             # Some tokenizers put a space before any text. A line break takes that space, and is dropped.
             lead, run = encode("\n"), encode("\n" + text[start:end])
             runs.append(

@@ -1,13 +1,11 @@
-"""Runs a Jinja template from an untrusted file, with bounds on its time and memory.
+"""Runs a Jinja template from an untrusted file.
 
 Jinja's own sandbox keeps a template away from Python. It does not stop a loop that never ends or a string
-that keeps doubling, so here every loop and call checks a clock, and every value built is paid for.
+that keeps doubling, so here every loop, call and new value is charged to a budget.
 """
 
 import json
-import re
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Sized
+from collections.abc import Callable, Iterator, Mapping
 from functools import wraps
 from typing import Any
 
@@ -19,27 +17,24 @@ from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
-MAX_SOURCE = 256 * 1024
-SECONDS = 2.0
-"""Processor time for one rendering, and as much again for each megabyte of input."""
-CHARACTERS = 32 << 20
-"""All that one rendering may build, on top of 64 times its input."""
+from engine.inference.formats.budget import Budget, Exhausted, weight
+from engine.inference.formats.macros import pure_macros
 
-_FILTERS = frozenset(
-    ["abs", "capitalize", "count", "d", "default", "dictsort", "first", "float", "indent", "int", "items", "join", "last", "length", "list", "lower", "map", "max", "min", "reject", "rejectattr", "replace", "reverse", "safe", "select", "selectattr", "sort", "string", "title", "trim", "unique", "upper"]
-)
+MAX_SOURCE = 256 * 1024
+_FILTERS = """abs capitalize count d default dictsort first float indent int items join last list lower map
+    max min reject rejectattr replace reverse safe select selectattr sort string title trim unique upper"""
+_TEXT_METHODS = """capitalize count endswith find format index isalnum isalpha isdigit isspace join lower
+    lstrip partition removeprefix removesuffix replace rfind rpartition rsplit rstrip split splitlines
+    startswith strip title upper"""
 _METHODS: dict[type, frozenset[str]] = {
-    str: frozenset(
-        ["capitalize", "count", "endswith", "find", "format", "index", "isalnum", "isalpha", "isdigit", "isspace", "join", "lower", "lstrip", "partition", "removeprefix", "removesuffix", "replace", "rfind", "rpartition", "rsplit", "rstrip", "split", "splitlines", "startswith", "strip", "title", "upper"]
-    ),
+    str: frozenset(_TEXT_METHODS.split()),
     dict: frozenset(("get", "items", "keys", "values")),
     list: frozenset(("append", "count", "index", "pop")),
 }
-_PADDED = re.compile(r"\{[^{}]*:|%[^sd%]")
+_MISSING = Undefined()
 
-
-class Exhausted(TemplateError):
-    """The template went past its bounds."""
+Memo = dict[int, dict[tuple[str, ...], str]]
+"""For the `id` of a value that outlives one rendering, what each macro made of it."""
 
 
 class _Generation(Extension):
@@ -58,18 +53,18 @@ class _Namespace(Namespace):
 
 
 class _Meter(NodeTransformer):
-    """Sends each loop through `_turns`, and each value that is built without a call through `_paid`."""
+    """Charges for what a template does without a call or an operator."""
 
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         node = super().generic_visit(node)
         if isinstance(node, nodes.For):
             node.iter = self._through("_turns", node.iter)
         elif isinstance(node, nodes.Output):
-            node.nodes = [self._through("_paid", child) for child in node.nodes]
-        elif isinstance(node, nodes.Concat | nodes.List | nodes.Dict | nodes.Tuple | nodes.Getitem):
-            builds = not isinstance(node, nodes.Getitem) or isinstance(node.arg, nodes.Slice)
-            if builds and getattr(node, "ctx", "load") == "load":
-                return self._through("_paid", node)
+            node.nodes = [self._through("_built", child) for child in node.nodes]
+        elif isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Slice):
+            return self._through("_picked", node)
+        elif isinstance(node, nodes.Concat | nodes.List | nodes.Dict | nodes.Tuple):
+            return self._through("_built", node) if getattr(node, "ctx", "load") == "load" else node
         return node
 
     @staticmethod
@@ -83,101 +78,60 @@ class Sandbox(SandboxedEnvironment):
     intercepted_binops = frozenset(("+", "*", "**", "%"))
 
     def __init__(self, source: str) -> None:
-        super().__init__(
-            trim_blocks=True,
-            lstrip_blocks=True,
-            optimized=False,
-            extensions=["jinja2.ext.loopcontrols", _Generation],
-        )
+        extensions = ["jinja2.ext.loopcontrols", _Generation]
+        super().__init__(trim_blocks=True, lstrip_blocks=True, optimized=False, extensions=extensions)
         if len(source) > MAX_SOURCE:
             raise Exhausted(f"it is longer than {MAX_SOURCE // 1024} KB")
-        self._allow(0)
-        filters = {name: self.filters[name] for name in _FILTERS} | {
-            "tojson": _to_json,
-            "from_json": json.loads,
-        }
+        self._budget = budget = Budget()
+        budget.renew(0)  # Jinja works out constants while it compiles.
+        filters: dict[str, Any] = {name: self.filters[name] for name in _FILTERS.split()}
+        filters |= {"tojson": _to_json, "from_json": json.loads}
         self.filters = {name: self._metered(name, function) for name, function in filters.items()}
-        self.filters |= {"_turns": self._turns, "_paid": self._paid, "length": len}
+        self.filters |= {
+            "_turns": budget.turns,
+            "_built": budget.built,
+            "_picked": budget.picked,
+            "length": len,
+        }
         self.globals = {"range": self.globals["range"], "namespace": _Namespace, "raise_exception": _refuse}
-        tree = _Meter().visit(self.parse(source))
-        self._template = self.from_string(tree.set_environment(self))
+        tree = _Meter().visit(self.parse(source)).set_environment(self)
+        self._pure = pure_macros(tree)
+        self._memo: Memo = {}
+        self._template = self.from_string(tree)
 
-    def render(self, variables: Mapping[str, object], size: int) -> str:
+    def render(self, variables: Mapping[str, object], size: int, memo: Memo) -> str:
         """`size` is about how many characters the variables hold."""
-        self._allow(size)
+        self._budget.renew(size)
+        self._memo = memo
         return self._template.render(variables)
 
-    def _allow(self, size: int) -> None:
-        self._deadline = time.thread_time() + SECONDS * (1 + size / 1e6)
-        self._room = CHARACTERS + 64 * size
-        self._steps = 0
-
-    def _step(self) -> None:
-        self._steps += 1
-        if not self._steps % 64 and time.thread_time() > self._deadline:
-            raise Exhausted("it takes too long")
-
-    def _need(self, size: int) -> None:
-        if size > self._room:
-            raise Exhausted("it takes too much memory")
-
-    def _paid(self, value: Any) -> Any:
-        self._room -= len(value) if type(value) is str else _weight(value)
-        if self._room < 0:
-            self._need(0)
-        return value
-
-    def _turns(self, items: Iterable[object]) -> Iterator[object]:
-        for item in items:
-            self._step()
-            yield item
-
-    def _foresee(self, name: str, arguments: list[Any]) -> None:
-        """Refuse beforehand the few operations whose result can be far larger than what they are given."""
-        if name == "format" and _PADDED.search(arguments[0]):
-            raise Exhausted("it pads text")
-        sizes = [
-            abs(item) if isinstance(item, int) else len(item) if isinstance(item, Sized) else 1
-            for item in arguments
-        ]
-        if name == "replace" and len(arguments) > 2:
-            self._need(str(arguments[0]).count(str(arguments[1])) * _weight(arguments[2]))
-        elif name == "format":
-            self._need((arguments[0].count("{") + arguments[0].count("%")) * _weight(arguments[1:]))
-        elif name == "tojson":
-            self._need(_weight(arguments[0]) * _weight(arguments[1:]) * max(sizes[1:]) // 64)
-        else:
-            self._need(sizes[0] * max(sizes[1:], default=1))
-
     def _metered(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        skip = int(hasattr(function, "jinja_pass_arg"))
+        first = int(hasattr(function, "jinja_pass_arg"))
         grows = name in ("replace", "join", "indent", "tojson")
 
         @wraps(function)
         def metered(*args: Any, **kwargs: Any) -> Any:
-            self._step()
+            self._budget.step()
             if grows:
-                args = tuple(list(item) if isinstance(item, Iterator) else item for item in args)
-                given = [*args[skip:], *(item for item in kwargs.values() if item is not False)]
-                if len(given) > 1:
-                    self._foresee(name, given)
+                args = _listed(args)
+                self._budget.foresee(name, args[first], [*args[first + 1 :], *kwargs.values()])
             result = function(*args, **kwargs)
-            return result if result is args[skip] else self._paid(result)
+            return self._budget.built(list(result)) if name == "map" else self._budget.picked(result)
 
         return metered
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "+":
-            return self._paid(left + right)
+            return self._budget.built(left + right)
         if operator == "%" and isinstance(left, str):
-            self._foresee("format", [left, right])
+            self._budget.foresee("format", left, [right])
         elif isinstance(left, int | float) and isinstance(right, int | float):
             if max(abs(left), abs(right)) > (64 if operator == "**" else 2**64):
                 raise Exhausted("it uses huge numbers")
         elif operator == "*":
             count, items = (left, right) if isinstance(left, int) else (right, left)
-            self._need(_weight(items) * int(count))
-        return self._paid(self.binop_table[operator](left, right))
+            self._budget.need(weight(items) * int(count))
+        return self._budget.built(self.binop_table[operator](left, right))
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         kind = type(obj)
@@ -188,7 +142,7 @@ class Sandbox(SandboxedEnvironment):
         return super().getattr(obj, attribute)
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        return attr in _METHODS.get(type(obj), ())
+        return attr in _METHODS.get(str if isinstance(obj, str) else type(obj), ())
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
         safe = super().wrap_str_format(value)
@@ -196,35 +150,36 @@ class Sandbox(SandboxedEnvironment):
             return None
 
         def bounded(*args: Any, **kwargs: Any) -> str:
-            self._foresee("format", [value.__self__, args, kwargs])
+            self._budget.foresee("format", value.__self__, [args, kwargs])
             return safe(*args, **kwargs)
 
         return bounded
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        self._step()
-        name = "" if isinstance(function, Macro | Undefined) else getattr(function, "__name__", "")
+        self._budget.step()
+        if isinstance(function, Macro):
+            return self._budget.picked(self._expand(context, function, args, kwargs))
+        name = "" if isinstance(function, Undefined) else getattr(function, "__name__", "")
         if name in ("replace", "join"):
-            args = tuple(list(item) if isinstance(item, Iterator | MappingView) else item for item in args)
-            self._foresee(name, [function.__self__, *args])
+            args = _listed(args)
+            self._budget.foresee(name, function.__self__, args)
         elif name == "append":
-            self._paid(args)
-        result = context.call(function, *args, **kwargs)
-        return result if name in ("get", "items") else self._paid(result)
+            self._budget.built(args)
+        return self._budget.picked(context.call(function, *args, **kwargs))
+
+    def _expand(self, context: Context, macro: Macro, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+        made = self._memo.get(id(args[-1])) if args and macro.name in self._pure else None
+        # Inside a loop, Jinja adds keywords of its own.
+        if made is None or not all(type(arg) is str for arg in args[:-1]) or set(kwargs) - {"_loop_vars"}:
+            return str(context.call(macro, *args, **kwargs))
+        key = macro.name, *args[:-1]
+        if key not in made:
+            made[key] = str(context.call(macro, *args, **kwargs))
+        return made[key]
 
 
-_MISSING = Undefined()
-
-
-def _weight(value: object) -> int:
-    """About the length of a value as text. What it holds twice counts twice."""
-    if isinstance(value, str):
-        return len(value) + 8
-    if isinstance(value, dict):
-        return 8 + sum(map(_weight, value)) + sum(map(_weight, value.values()))
-    if isinstance(value, list | tuple | MappingView):
-        return 8 + sum(map(_weight, value))  # type: ignore[call-overload]
-    return 8 * len(value) if isinstance(value, range) else 8
+def _listed(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(list(value) if isinstance(value, Iterator) else value for value in values)
 
 
 def _to_json(

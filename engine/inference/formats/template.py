@@ -4,24 +4,26 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 
 from engine.core.errors import BadRequest, Unsupported
-from engine.inference.formats.conversation import Call, Style, Turn, define, shape
+from engine.inference.formats.budget import Exhausted
+from engine.inference.formats.conversation import Call, Definitions, Style, Turn, define, shape
 from engine.inference.formats.dialects import DIALECTS, HERMES, Dialect
 from engine.inference.formats.framings import FRAMINGS, THINK
 from engine.inference.formats.parser import Syntax, parse
-from engine.inference.formats.sandbox import Exhausted, Sandbox
+from engine.inference.formats.sandbox import Sandbox
 from engine.inference.formats.schemas import Schema
 
 CHATML = (
-    "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
+    "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 
 _SYSTEM, _ASK, _ANSWER = Turn("system", "~rule~"), Turn("user", "~ask~"), Turn("assistant", "~answer~")
 _PARAMETERS: Schema = {"properties": {"a": {"type": "string", "description": "A."}}, "required": ["a"]}
-_TOOLS = [define("probe", "~purpose~", _PARAMETERS)]
+_NO_TOOLS = Definitions()
 _CALLS = Call("call00001", "probe", {"a": "~one~"}), Call("call00002", "probe", {"a": "~two~"})
 _RESULTS = [Turn("tool", f"~{call.id}~", call_id=call.id) for call in _CALLS]
 
@@ -38,7 +40,7 @@ class Template:
             ) from error
 
     def render(
-        self, turns: Sequence[Turn], tools: Sequence[Schema], reasoning: str | None, size: int
+        self, turns: Sequence[Turn], tools: Definitions, reasoning: str | None, size: int
     ) -> tuple[str, Dialect]:
         """The prompt, and the dialect in which it asks for calls.
 
@@ -75,14 +77,14 @@ class Template:
     def _run(
         self,
         turns: Sequence[Turn],
-        tools: Sequence[Schema],
+        tools: Definitions,
         style: Style,
         extra: dict[str, object],
         size: int,
     ) -> str:
         today = date.today()  # With no time of day, a prompt stays the same from one minute to the next.
         variables = {
-            "messages": shape(turns, tools, style),
+            "messages": shape(turns, tools.tools, style),
             "add_generation_prompt": True,
             "strftime_now": lambda form: today.strftime(form[:100]),
             # FireFunction's template cannot do without these two.
@@ -91,11 +93,13 @@ class Template:
             **self._tokens,
             **extra,
         }
-        if tools and style.lists_tools:
-            variables["tools"] = list(tools)
-        return self._sandbox.render(variables, size)
+        if tools.tools and style.lists_tools:
+            variables["tools"] = tools.tools
+        return self._sandbox.render(variables, size, tools.memo)
 
-    def _try(self, turns: Sequence[Turn], style: Style, tools: Sequence[Schema] = (), **extra: object) -> str:
+    def _try(
+        self, turns: Sequence[Turn], style: Style, tools: Definitions = _NO_TOOLS, **extra: object
+    ) -> str:
         try:
             return self._run(turns, tools, style, extra, 0)
         except Exhausted:
@@ -106,7 +110,7 @@ class Template:
     def _study(self, source: str) -> None:
         plain = self._try([_ASK], Style())
         style = Style(parts=_ASK.text not in plain)
-        plain = self._run([_ASK], (), style, {}, 0)
+        plain = self._run([_ASK], _NO_TOOLS, style, {}, 0)
         if _ASK.text not in plain:
             raise ValueError("it leaves out what the user says")
         style = replace(style, reasons=not self._try([_ASK, _ANSWER, _ASK], style))
@@ -116,9 +120,10 @@ class Template:
         self.dialect, self._style = self._study_tools(style)
 
         unprompted = self._try([_ASK], style, add_generation_prompt=False)
-        self.cue = plain[len(commonprefix([plain, unprompted])) :] if unprompted else ""
+        self.cue = plain[common_length(plain, unprompted) :] if unprompted else ""
         """What the template writes to make the model answer."""
-        shown = source + self._try([_ASK, replace(_ANSWER, reasoning="~why~")], style) + plain
+        self.sample = self._try([_ASK, replace(_ANSWER, reasoning="~why~")], style) + plain
+        shown = source + self.sample
         framing = next((f for f in FRAMINGS.values() if f.opens.strip() in shown), None)
         self.framing, self.thinks = framing or THINK, framing is not None
         levels = {"none": "low", "low": "low", "medium": "medium", "high": "high"}
@@ -129,15 +134,20 @@ class Template:
         }
 
     def _study_tools(self, style: Style) -> tuple[Dialect | None, Style]:
-        prompt = self._try([_ASK], style, _TOOLS)
+        tools = Definitions([define("probe", "~purpose~", _PARAMETERS)])
+        prompt = self._try([_ASK], style, tools)
         for json_arguments in (False, True):
             style = replace(style, lists_tools="~purpose~" in prompt, json_arguments=json_arguments)
-            text = self._try([_ASK, Turn("assistant", "", calls=_CALLS[:1]), _RESULTS[0]], style, _TOOLS)
+            text = self._try([_ASK, Turn("assistant", "", calls=_CALLS[:1]), _RESULTS[0]], style, tools)
             written, result, _ = text.rpartition(_ASK.text)[2].partition(_RESULTS[0].text)
             if dialect := result and next((d for d in DIALECTS.values() if _reads(d, written)), None):
-                both = self._try([_ASK, Turn("assistant", "", calls=_CALLS), *_RESULTS], style, _TOOLS)
+                both = self._try([_ASK, Turn("assistant", "", calls=_CALLS), *_RESULTS], style, tools)
                 return dialect, replace(style, parallel="~two~" in both, ids=dialect.ids)
         return None, _generic(replace(style, json_arguments=False))
+
+
+def common_length(one: Sequence[object], other: Sequence[object]) -> int:
+    return sum(1 for _ in takewhile(bool, map(eq, one, other)))
 
 
 def _generic(style: Style) -> Style:

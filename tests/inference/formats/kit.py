@@ -125,11 +125,12 @@ class Model:
         turn = self.prompt(user("Hi"), calls(arguments), result("~"), tools=(WEATHER,), reasoning="none")
         turn = turn[turn.rindex("Hi") : turn.rindex("~")]
         start = re.search(
-            r"<tool_calls?>|<\|tool_call|<｜tool▁calls|<｜DSML|\[TOOL_CALLS|<\w+:tool_call|<TOOLCALL|<function="
-            r"| to=functions|<\|close\|>response|<\|function_call|\{\"name",
+            r"<tool_calls?>|<\|tool_call|<｜tool▁calls|<｜DSML|\[TOOL_CALLS|<\w+:tool_call|<TOOLCALL"
+            r"|<function=| to=functions|<\|close\|>response|<\|function_call|\{\"name",
             turn,
         )
-        end = r"<END>|<\|(im_end|end_of_msg|call|eot_id|eom_id|observation|end|message_sep)\|>|<\|tool_response>"
+        end = r"<END>|<\|(im_end|end_of_msg|call|eot_id|eom_id|observation|end|message_sep)\|>"
+        end += r"|<\|tool_response>"
         return re.split(end + r"|<｜end▁of|\[e~\[|<seed:eos>|<SPECIAL_12>", turn[start.start() :])[0]
 
 

@@ -3,8 +3,8 @@ import tracemalloc
 import pytest
 
 from engine.core.errors import BadRequest, Unsupported
-from engine.inference.formats import sandbox
-from tests.inference.formats.kit import Model, user
+from engine.inference.formats import budget
+from tests.inference.formats.kit import CLOCK, QWEN, Model, source, user
 
 SHOW = "{{ messages[0].content }}"
 GROW = "{% set n = namespace(v=START) %}{% for i in range(64) %}{% set n.v = STEP %}{% endfor %}{{ n.v }}"
@@ -40,7 +40,7 @@ GROW = "{% set n = namespace(v=START) %}{% for i in range(64) %}{% set n.v = STE
     ids=lambda template: template[:50],
 )
 def test_a_template_that_escapes_or_runs_away_is_refused(template, monkeypatch):
-    monkeypatch.setattr(sandbox, "SECONDS", 0.2)
+    monkeypatch.setattr(budget, "SECONDS", 0.2)
     tracemalloc.start()
     try:
         with pytest.raises(Unsupported, match="chat template"):
@@ -48,6 +48,13 @@ def test_a_template_that_escapes_or_runs_away_is_refused(template, monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < 200e6
     finally:
         tracemalloc.stop()
+
+
+def test_a_macro_that_reads_more_than_its_tool_is_run_again():
+    macro = "{% macro show(tool) %}{{ tool.function.description }} {{ messages | length }}{% endmacro %}"
+    model = Model(macro + "{% for tool in tools or [] %}{{ show(tool) }}{% endfor %}" + source(QWEN))
+    assert model.prompt(user("a"), tools=(CLOCK,)).startswith("Tell the time. 1")
+    assert model.prompt(user("a"), user("b"), tools=(CLOCK,)).startswith("Tell the time. 2")
 
 
 def test_a_template_that_fails_on_one_conversation_serves_the_next():

@@ -50,6 +50,12 @@ def test_untidy_conversations_lose_nothing(name):
 
 
 @pytest.mark.parametrize("name", kit.FAMILIES)
+def test_a_very_long_conversation_is_within_the_bounds(name):
+    steps = [message for _ in range(300) for message in (calls({"city": "x" * 200}), result("y" * 1500))]
+    assert len(model(name).prepare(user("Go"), *steps, tools=(WEATHER,), task="count").tokens) > 500_000
+
+
+@pytest.mark.parametrize("name", kit.FAMILIES)
 def test_a_template_with_a_tool_format_is_recognised(name):
     assert model(name).format.has_tools
 
