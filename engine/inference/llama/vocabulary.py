@@ -55,15 +55,15 @@ def read_vocabulary(weights: Weights) -> Vocabulary:
     )
 
 
-def tokenize(weights: Weights, text: str, *, framed: bool = False) -> Tokens:
-    """`framed` adds the tokens that the model expects around a text, such as BERT's CLS and SEP."""
-    data = text.encode(errors="replace")
+def tokenize(weights: Weights, text: str, *, framed: bool = False, controls: bool = False) -> Tokens:
+    """`framed` adds what the model expects around a text, such as BERT's CLS and SEP.
 
-    room = np.empty(len(data) + 8, np.int32)
-    pointer = room.ctypes.data_as(api.llama_token_p)
-    count = api.llama_tokenize(weights.vocab, data, len(data), pointer, len(room), framed, False)
-    if count < 0:  # Normalisation expanded the text, and the count says by how much.
+    `controls` reads the spelling of a control token as that token, so it is never for a caller's text.
+    """
+    data = text.encode(errors="replace")
+    count = -len(data) - 8
+    while count < 0:  # A second round is needed only if normalisation expanded the text.
         room = np.empty(-count, np.int32)
         pointer = room.ctypes.data_as(api.llama_token_p)
-        count = api.llama_tokenize(weights.vocab, data, len(data), pointer, len(room), framed, False)
+        count = api.llama_tokenize(weights.vocab, data, len(data), pointer, len(room), framed, controls)
     return room[:count].copy()

@@ -1,0 +1,63 @@
+"""Divides each step between the answers being written and the prompts being read."""
+
+from engine.core.request import Caller
+from engine.inference.job import Job
+from engine.inference.runtime import Runtime
+
+_PAUSE_SECONDS = 0.15
+"""How long a step of reading may hold up answers that are being written."""
+_LONE_STEP_SECONDS = 2.0
+"""How long it may take otherwise, which is how long a cancellation or a newcomer waits."""
+_AGEING = 16
+
+
+class Batching:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._tokens_per_second = 0.0
+        self._read_last = False
+        self._served: dict[Caller, int] = {}
+
+    def plan(self, running: list[Job], step: int) -> list[tuple[Job, int]]:
+        """How many of its pending tokens each job computes in the next step."""
+        writing = [(job, 1) for job in running if job.pending == 1]
+        reading = [job for job in running if job.pending > 1]
+        seconds = _PAUSE_SECONDS if writing else _LONE_STEP_SECONDS
+        chunk = self._runtime.chunk
+        budget = min(self._runtime.batch, max(1, int(seconds * self._tokens_per_second / chunk)) * chunk)
+        if self._runtime.accelerated:
+            return writing + self._read(reading, budget - len(writing), step)
+        # In a mixed batch the CPU attends to every sequence's cells for a whole tile, so the two take turns.
+        self._read_last = bool(reading) and not (writing and self._read_last)
+        return self._read(reading, budget, step) if self._read_last else writing
+
+    def measure(self, tokens: int, seconds: float) -> None:
+        if tokens >= self._runtime.chunk:
+            speed = tokens / seconds
+            self._tokens_per_second = (speed + (self._tokens_per_second or speed)) / 2
+
+    def _read(self, jobs: list[Job], budget: int, step: int) -> list[tuple[Job, int]]:
+        """Callers take turns, this computer's own first. Within a caller the shortest prompt goes first."""
+        self._served = {job.caller: self._served.get(job.caller, 0) for job in jobs}
+        jobs.sort(
+            key=lambda job: (
+                self._served[job.caller],
+                job.caller.kind == "peer",
+                job.pending + _AGEING * job.started_at,
+            )
+        )
+        plan: list[tuple[Job, int]] = []
+        for job in jobs:
+            if budget <= 0:
+                break
+            plan.append((job, self._share(job, budget)))
+            budget -= plan[-1][1]
+            self._served[job.caller] = step
+        return plan
+
+    def _share(self, job: Job, budget: int) -> int:
+        if job.repeatable:
+            within_prompt = job.computed < job.prompt_length - 1
+            return job.next_cut(self._runtime.chunk) - job.computed if within_prompt else job.pending
+        stops = [] if self._runtime.rewinds else job.checkpoints
+        return min(job.pending, budget, *(point - job.computed for point in stops))

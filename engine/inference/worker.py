@@ -1,0 +1,151 @@
+"""The worker process. One thread reads and tokenises requests while the other runs the model.
+
+It ends when its input closes, so it cannot outlive the engine, even one that was killed.
+"""
+
+import gc
+import os
+import pickle
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, BinaryIO, Generic, Protocol, TypeVar
+
+from engine.core.deltas import Finished, Started
+from engine.core.errors import BadRequest, ConsoleError
+from engine.core.model import ModelInfo
+from engine.core.request import Request
+from engine.inference.chat_model import ChatModel
+from engine.inference.embedding_model import EmbeddingModel
+from engine.inference.wire import EXIT_SECONDS, LENGTH, Cancel, Command, Load, Outbox, Submit
+
+_QUIET_SECONDS = 20
+"""Chats go to disk after a pause this long, so that a quick exchange does not rewrite its file each turn."""
+_EXPIRY_SECONDS = 600
+
+Work = TypeVar("Work")
+Taken = TypeVar("Taken", contravariant=True)
+
+
+class Loop(Protocol[Taken]):
+    @property
+    def busy(self) -> bool: ...
+    def add(self, ticket: int, work: Taken, /) -> None: ...
+    def cancel(self, ticket: int) -> None: ...
+    def forget(self, chat_id: str) -> None: ...
+    def step(self) -> None: ...
+    def rest(self) -> bool: ...
+
+
+class Loaded(Protocol[Work]):
+    info: ModelInfo
+
+    @property
+    def loop(self) -> Loop[Work]: ...
+    def prepare(self, request: Request) -> tuple[int, Work | Finished]: ...
+
+
+class Worker(Generic[Work]):
+    def __init__(self, model: Loaded[Work], outbox: Outbox) -> None:
+        self._model = model
+        self._outbox = outbox
+        self._inbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    def take(self, command: Command | None) -> None:
+        """Runs on the reading thread. Nothing but the inbox is shared with the other."""
+        if isinstance(command, Submit):
+            self._submit(command.ticket, command.request)
+        elif isinstance(command, Cancel):
+            self._inbox.put(partial(self._model.loop.cancel, command.ticket))
+        elif command:
+            self._inbox.put(partial(self._model.loop.forget, command.chat_id))
+            self._inbox.put(partial(self._outbox.send, (command.ticket, Finished())))
+        else:
+            self._inbox.put(None)
+
+    def run(self) -> None:
+        loop = self._model.loop
+        while action := self._next():
+            action()
+        while loop.rest():
+            pass
+
+    def _next(self) -> Callable[[], None] | None:
+        loop = self._model.loop
+        if loop.busy:
+            return loop.step if self._inbox.empty() else self._inbox.get()
+        self._outbox.flush()
+        wait = _QUIET_SECONDS
+        while True:
+            with suppress(Empty):
+                return self._inbox.get(timeout=wait)
+            wait = 0 if loop.rest() else _EXPIRY_SECONDS
+
+    def _submit(self, ticket: int, request: Request) -> None:
+        try:
+            length, work = self._model.prepare(request)
+        except ConsoleError as error:
+            return self._outbox.send((ticket, error))
+        except Exception as error:  # One odd request must not end everyone's answers.
+            # The log gets the place and not the message, which could quote a peer's prompt.
+            print(type(error).__name__, *traceback.format_tb(error.__traceback__), file=sys.stderr)
+            return self._outbox.send(
+                (ticket, BadRequest("The model could not read this request; reword it."))
+            )
+        self._outbox.send((ticket, Started(model=self._model.info.name, prompt_tokens=length)))
+        if isinstance(work, Finished):
+            return self._outbox.send((ticket, work))
+        return self._inbox.put(partial(self._model.loop.add, ticket, work))
+
+
+def _read(pipe: BinaryIO) -> Any:
+    with suppress(EOFError, pickle.UnpicklingError):
+        if len(header := pipe.read(LENGTH.size)) == LENGTH.size:
+            return pickle.loads(pipe.read(LENGTH.unpack(header)[0]))
+    return None
+
+
+def _listen(pipe: BinaryIO, workers: list[Worker[Any]]) -> None:
+    """No command comes before the model has loaded, but the end of input may."""
+    with suppress(OSError):
+        while command := _read(pipe):
+            workers[0].take(command)
+    if workers:
+        workers[0].take(None)
+        time.sleep(EXIT_SECONDS)
+    os._exit(0)
+
+
+def main() -> None:
+    outbox = Outbox(os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # Whatever native code prints goes to the log.
+    load: Load | None = _read(sys.stdin.buffer)
+    if not load:
+        return
+    workers: list[Worker[Any]] = []
+    threading.Thread(target=_listen, args=(sys.stdin.buffer, workers), daemon=True).start()
+    try:
+        model: Loaded[Any] = (ChatModel if load.kind == "chat" else EmbeddingModel)(load, outbox)
+    except ConsoleError as error:
+        outbox.send((0, error))
+        return
+    workers.append(Worker(model, outbox))
+    gc.freeze()
+    sys.setswitchinterval(0.0005)  # The model must not wait long for the thread that tokenises.
+    outbox.send((0, model.info))
+    workers[0].run()
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        sys.stderr.flush()
+        os._exit(0)  # An ordinary exit would wait for the reading thread's lock on its pipe.
