@@ -12,8 +12,9 @@ from engine.mesh.address import Address
 from engine.mesh.identity import Identity, check_vouch
 from engine.mesh.keys import KeyId, Malformed, Signed
 
-MAX_CARD = 32_000
+MAX_CARD = 64_000
 MAX_MODELS = 64
+MAX_SPARE = 16
 MAX_LABEL = 200
 
 
@@ -44,6 +45,8 @@ class Profile(Frozen):
     hardware: Label = ""
     address: Address = Address()
     models: tuple[Annotated[ModelInfo, AfterValidator(_announceable)], ...] = Field((), max_length=MAX_MODELS)
+    spare: tuple[Label, ...] = Field((), max_length=MAX_SPARE)
+    """Models on its disk that it has the memory to load."""
 
 
 class Pulse(Frozen):

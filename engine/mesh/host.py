@@ -3,21 +3,21 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from typing import Protocol
 
 import psutil
 
 from engine.core.deltas import Delta, Finished
-from engine.core.errors import ConsoleError, ModelFailed, PeerLost, Unavailable
+from engine.core.errors import ConsoleError, ModelFailed, Unavailable
 from engine.core.frozen import Frozen
 from engine.core.model import HostedModel
 from engine.core.request import Caller, Request
 from engine.mesh.awake import Awake
-from engine.mesh.cards import MAX_MODELS, Pulse, can_announce
-from engine.mesh.keys import Malformed
+from engine.mesh.cards import MAX_MODELS, MAX_SPARE, Pulse, can_announce, plain
 from engine.mesh.roster import Sharing
-from engine.mesh.tasks import log_fault
+from engine.mesh.tasks import first_to_end, log_fault
 from engine.mesh.wire import MAX_DELTA, MAX_REQUEST, Channel, Failure
 
 _UPLOAD_SECONDS = 300
@@ -31,6 +31,16 @@ class Piece(Frozen):
 
     delta: Delta | None = None
     failure: Failure | None = None
+
+
+class Shelf(Protocol):
+    """The models on this computer's disk."""
+
+    def spare(self) -> Sequence[str]:
+        """The names of those that are unloaded and would fit in memory now. Polled, so it must be cheap."""
+        ...
+
+    async def load(self, name: str) -> None: ...
 
 
 def is_on_battery() -> bool:
@@ -47,6 +57,8 @@ class Host:
     ) -> None:
         self.models, self.sharing = models, sharing
         self.tokens_given = 0
+        self.shelf: Shelf | None = None
+        self._loading = asyncio.Lock()
         self._serving: Counter[str] = Counter()
         self._turns: defaultdict[str, asyncio.Condition] = defaultdict(asyncio.Condition)
         self._ask_battery, self._battery = on_battery, (-float("inf"), False)
@@ -56,6 +68,10 @@ class Host:
         if not self.is_sharing:
             return []
         return [model for model in self.models() if can_announce(model.info)][:MAX_MODELS]
+
+    def spare(self) -> tuple[str, ...]:
+        names = self.shelf.spare() if self.shelf and self.is_sharing else ()
+        return tuple(sorted(name for name in names if name == plain(name))[:MAX_SPARE])
 
     @property
     def is_sharing(self) -> bool:
@@ -91,42 +107,32 @@ class Host:
             async with asyncio.timeout(_UPLOAD_SECONDS):
                 request = await channel.receive(Request, MAX_REQUEST)
             request = request.model_copy(update={"caller": Caller(kind="peer", id=peer), "chat_id": ""})
-            await self._until_hang_up(request, channel)
-        except (Malformed, PeerLost, TimeoutError):
-            channel.pipe.abort()
+            await _reply(channel, self._stream(request))
         finally:
             self._serving -= Counter([peer])
             async with turn:
                 turn.notify_all()
 
-    async def _until_hang_up(self, request: Request, channel: Channel) -> None:
-        """The asker sends nothing after its request, so anything on the stream means that it is done."""
+    async def answer_load(self, name: str, channel: Channel) -> None:
+        async def loaded() -> AsyncGenerator[Delta, None]:
+            await self.load(name)
+            yield Finished()
 
-        async def listen() -> None:
-            with suppress(PeerLost):
-                await channel.pipe.read()
-            work.cancel()
+        await _reply(channel, loaded())
 
-        async with asyncio.TaskGroup() as group:
-            work = group.create_task(self._stream(request, channel))
-            listening = group.create_task(listen())
-            work.add_done_callback(lambda _: listening.cancel())
+    async def load(self, name: str) -> None:
+        """One load at a time, so that each is judged by the memory that the last one left."""
+        async with self._loading:
+            if self.shelf and name in self.spare():
+                await self.shelf.load(name)
+        self._find(name)
 
-    async def _stream(self, request: Request, channel: Channel) -> None:
-        try:
-            async with aclosing(self._find(request.model).stream(request)) as deltas:
-                async for delta in deltas:
-                    if isinstance(delta, Finished):
-                        self.tokens_given += delta.usage.completion_tokens
-                    await channel.send(Piece(delta=delta), MAX_DELTA)
-        except Exception as error:
-            if not isinstance(error, ConsoleError):
-                log_fault(error)
-                error = ModelFailed("The model failed on the other computer. Try again.")
-            with suppress(PeerLost):
-                await channel.send(Piece(failure=Failure.of(error)), MAX_DELTA)
-        with suppress(PeerLost):
-            await channel.pipe.finish()
+    async def _stream(self, request: Request) -> AsyncGenerator[Delta, None]:
+        async with aclosing(self._find(request.model).stream(request)) as deltas:
+            async for delta in deltas:
+                if isinstance(delta, Finished):
+                    self.tokens_given += delta.usage.completion_tokens
+                yield delta
 
     def _find(self, name: str) -> HostedModel:
         for model in self.shared():
@@ -138,3 +144,22 @@ class Host:
         if time.monotonic() - self._battery[0] > _BATTERY_POLL:
             self._battery = time.monotonic(), self._ask_battery()
         return self._battery[1]
+
+
+async def _reply(channel: Channel, deltas: AsyncGenerator[Delta, None]) -> None:
+    """Stop as soon as the asker hangs up, which it also does once it has the last piece."""
+
+    async def send() -> bytes:
+        try:
+            async with aclosing(deltas):
+                async for delta in deltas:
+                    await channel.send(Piece(delta=delta), MAX_DELTA)
+        except Exception as error:
+            if not isinstance(error, ConsoleError):
+                log_fault(error)
+                error = ModelFailed("The model failed on the other computer. Try again.")
+            await channel.send(Piece(failure=Failure.of(error)), MAX_DELTA)
+        await channel.pipe.finish()
+        return await asyncio.Future()
+
+    await first_to_end(channel.read(), send())

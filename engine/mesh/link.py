@@ -18,7 +18,7 @@ SPARE = "spare connection"
 """The reason for closing that tells the peer that nothing is wrong."""
 _MAX_BACKLOG = 256
 
-Answer = Callable[[str, Channel], Coroutine[object, object, None]]
+Answer = Callable[[Channel], Coroutine[object, object, None]]
 
 
 class Link:
@@ -61,6 +61,6 @@ class Link:
     async def _accept(self, tasks: Tasks, answer: Answer) -> None:
         try:
             while True:
-                tasks.spawn(answer(self.peer, Channel(await self.connection.accept())))
+                tasks.spawn(answer(Channel(await self.connection.accept())))
         except PeerLost:
             self.connection.close()

@@ -159,7 +159,7 @@ class Mesh(Node):
             raise question
         presence = await self._online()
         welcome = await knock(presence.endpoint, presence.lan, self._identity, code, seconds)
-        profile = self._profile() if share else self._profile().model_copy(update={"models": ()})
+        profile = self._profile() if share else self._profile().model_copy(update={"models": (), "spare": ()})
         try:
             seat = Seat.take(self._seat_file, self._identity, welcome, profile)
         except Malformed:

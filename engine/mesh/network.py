@@ -3,37 +3,40 @@
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from engine.core.errors import ConsoleError, Overloaded, PeerLost, VersionMismatch
 from engine.mesh.address import Address
-from engine.mesh.cards import read_card
 from engine.mesh.charter import Charter
+from engine.mesh.detour import Detours
 from engine.mesh.gossip import Gossip
-from engine.mesh.greeting import Hello, Opening, Reply, greet, hear
+from engine.mesh.greeting import Opening, Reply, greet, hear
+from engine.mesh.host import Host
 from engine.mesh.keys import Malformed
-from engine.mesh.link import SPARE, Answer, Link
+from engine.mesh.link import SPARE, Link
 from engine.mesh.membership import SILENCE, TICK
 from engine.mesh.seat import Seat
-from engine.mesh.tasks import Tasks
-from engine.mesh.wire import MAX_GOSSIP, MAX_GREETING, Channel, Failure
+from engine.mesh.tasks import Tasks, first_to_end
+from engine.mesh.wire import MAX_ERRAND, MAX_GOSSIP, MAX_GREETING, Channel, Errand, Failure
 
 if TYPE_CHECKING:
     from engine.mesh.transport import Connection, Endpoint, Incoming
 
 GREETING_SECONDS = 5.0
 _MAX_GREETINGS = 64
+_DETOUR_AFTER = 1.5
 
 
 class Network:
     """`mismatches` holds a sentence for each member that speaks another version of the wire."""
 
-    def __init__(self, endpoint: "Endpoint", seat: Seat, answer: Answer, on_news: Callable[[], None]) -> None:
+    def __init__(self, endpoint: "Endpoint", seat: Seat, host: Host, on_news: Callable[[], None]) -> None:
         self.endpoint, self.links = endpoint, dict[str, Link]()
         self.mismatches: dict[str, str] = {}
-        self._seat, self._membership, self._answer, self._on_news = seat, seat.membership, answer, on_news
+        self._seat, self._membership, self._host, self._on_news = seat, seat.membership, host, on_news
         self._run = secrets.token_hex(8)
         self._dials: dict[str, asyncio.Task[None]] = {}
         self._greeted: set[str] = set()
@@ -42,6 +45,7 @@ class Network:
         self._next_tick: asyncio.Handle = asyncio.get_running_loop().call_soon(self._tick)
         self._closed = False
         self._tasks = Tasks()
+        self._detours = Detours(endpoint.port, self.links, self.open, self._tasks)
         self._tasks.spawn(self._accept())
 
     def poke(self) -> None:
@@ -65,19 +69,15 @@ class Network:
             await asyncio.wait(dials, timeout=seconds)
 
     @asynccontextmanager
-    async def request(self, peer: str) -> AsyncIterator[Channel]:
+    async def open(self, peer: str, errand: Errand) -> AsyncIterator[Channel]:
         """A stream to a member, which is dialled if need be. Leaving the block hangs up."""
         if peer not in self.links and not self._closed:
             await asyncio.wait([self._dial(peer)], timeout=SILENCE)
         if not (link := self.links.get(peer)):
             raise PeerLost("No connection.")
-        stream = await link.connection.open()
-        self._count_request(link, 1)
-        try:
-            yield Channel(stream)
-        finally:
-            self._count_request(link, -1)
-            stream.abort()
+        with self._using(link, Channel(await link.connection.open())) as channel:
+            await channel.send(errand, MAX_ERRAND)
+            yield channel
 
     async def close(self) -> None:
         self._closed = True
@@ -108,7 +108,7 @@ class Network:
         connection, link, alive = None, None, False
         try:
             async with asyncio.timeout(GREETING_SECONDS):
-                connection = await self.endpoint.dial(peer, self._address_of(peer))
+                connection = await self._reach(peer)
                 self._greeted.add(peer)
                 link = await self._say_hello(connection)
         except VersionMismatch as error:
@@ -130,10 +130,23 @@ class Network:
         if (dial := self._dials.pop(peer, None)) and dial is not asyncio.current_task():
             dial.cancel()
 
-    def _address_of(self, peer: str) -> Address:
+    async def _reach(self, peer: str) -> "Connection":
         if not (entry := self._seat.directory.entries.get(peer)):
             raise PeerLost("Not a member.")
-        return self._hints.get(peer, Address()).joined(entry.card.profile.address)
+        address = self._hints.get(peer, Address()).joined(entry.card.profile.address)
+
+        async def detour() -> str:
+            await asyncio.sleep(_DETOUR_AFTER)
+            return await (
+                asyncio.Future() if peer in self._membership.news.down else self._detours.find(peer)
+            )
+
+        way: Connection | str = await first_to_end(self.endpoint.dial(peer, address), detour())
+        return (
+            await self.endpoint.dial(peer, Address(sockets=(way,)).joined(address))
+            if isinstance(way, str)
+            else way
+        )
 
     async def _say_hello(self, connection: "Connection") -> Link | None:
         stream, directory = await connection.open(), self._seat.directory
@@ -141,11 +154,8 @@ class Network:
         entry = directory.entries.get(connection.peer)
         if entry is None or not self._membership.is_member:
             return None
-        charter, channel = directory.charter, Channel(stream)
-        hello = Hello(
-            mesh=charter.mesh_id, run=self._run, charter=charter.chain, proof=self._membership.proof()
-        )
-        reply = await greet(channel, Opening(hello=hello), entry.card.profile.name)
+        channel = Channel(stream)
+        reply = await greet(channel, Opening(hello=self._seat.hello(self._run)), entry.card.profile.name)
         if reply.charter:
             self._membership.learn(Charter.read(reply.charter))
         return Link(connection, channel, reply.run, dialled=True) if reply.run else None
@@ -191,18 +201,13 @@ class Network:
         return None
 
     def _judge(self, peer: str, opening: Opening) -> Reply:
-        membership, directory, hello = self._membership, self._seat.directory, opening.hello
+        membership, hello = self._membership, opening.hello
         if opening.knock and membership.is_member:
             return Reply(welcome=self._seat.welcome(peer, opening.knock))
-        if hello is None or hello.mesh != directory.charter.mesh_id:
+        if hello is None:
             return Reply()
-        charter, proof = Charter.read(hello.charter), [read_card(card) for card in hello.proof]
-        if not any(entry.id == peer and entry.admission.mesh == hello.mesh for entry in proof):
-            return Reply()
-        membership.learn(charter, proof)
-        self.poke()
-        if peer not in directory.entries:
-            return Reply(charter=directory.charter.chain) if charter.mesh_id == hello.mesh else Reply()
+        if refusal := self._seat.examine(peer, hello):
+            return refusal
         if not membership.has_room_for(peer):
             raise Overloaded("That computer has all the connections that it can keep. Try again shortly.")
         # When two members call each other at once, both keep the connection that the lower id made.
@@ -230,7 +235,7 @@ class Network:
                     self.poke()
 
         try:
-            await link.run(heard, self._answer)
+            await link.run(heard, partial(self._serve, link))
         finally:
             self._detach(link)
 
@@ -242,6 +247,29 @@ class Network:
             self._membership.disconnected(link.peer, time.monotonic(), alive or self._closed)
             self.poke()
 
-    def _count_request(self, link: Link, change: int) -> None:
-        if self.links.get(link.peer) is link:
-            self._membership.count_request(link.peer, change, time.monotonic())
+    async def _serve(self, link: Link, channel: Channel) -> None:
+        """Whatever goes wrong here ends this stream and no other."""
+        with self._using(link, channel), suppress(PeerLost, Malformed, OSError):
+            errand = await channel.receive(Errand, MAX_ERRAND)
+            match errand.kind:
+                case "ask":
+                    await self._host.answer(link.peer, channel)
+                case "load":
+                    await self._host.answer_load(errand.name, channel)
+                case "detour":
+                    await self._detours.pass_on(channel, errand.name)
+                case "detour_end":
+                    await self._detours.end(channel)
+
+    @contextmanager
+    def _using(self, link: Link, channel: Channel) -> Iterator[Channel]:
+        def count(change: int) -> None:
+            if self.links.get(link.peer) is link:
+                self._membership.count_request(link.peer, change, time.monotonic())
+
+        count(1)
+        try:
+            yield channel
+        finally:
+            count(-1)
+            channel.pipe.abort()

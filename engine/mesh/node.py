@@ -11,19 +11,18 @@ from engine.core.model import HostedModel, ModelInfo
 from engine.mesh import saved, view
 from engine.mesh.address import Address
 from engine.mesh.cards import Profile, plain
-from engine.mesh.host import Host
+from engine.mesh.host import Host, Shelf
 from engine.mesh.identity import Identity
 from engine.mesh.network import Network
 from engine.mesh.presence import Presence
 from engine.mesh.remote import RemoteModel
 from engine.mesh.roster import Member, Roster, Sharing
-from engine.mesh.routing import Offer
+from engine.mesh.routing import Offer, Spare
 from engine.mesh.seat import Seat
 from engine.mesh.tasks import Tasks
 
 _SLOW_CHORES = 2.0
 _SETTLE = 2.0
-_UNKNOWN_ROUND_TRIP_MS = 50
 log = logging.getLogger(__name__)
 
 
@@ -70,6 +69,14 @@ class Node:
         return self._identity.node.id
 
     @property
+    def shelf(self) -> Shelf | None:
+        return self._host.shelf
+
+    @shelf.setter
+    def shelf(self, shelf: Shelf) -> None:
+        self._host.shelf = shelf
+
+    @property
     def _network(self) -> Network | None:
         return self._presence.network if self._presence else None
 
@@ -94,20 +101,21 @@ class Node:
         offers = [Offer(self.node_id, self.name, m.info, m, load, m.tokens_per_second) for m in own]
         if local or not (self._seat and (network := self._network)):
             return offers
-        membership = self._seat.membership
-        for peer in membership.others:
-            profile = membership.directory.entries[peer].card.profile
-            if profile.models and membership.is_online(peer):
-                pulse, measured = membership.pulse_of(peer), self._round_trip_ms(peer)
-                model = RemoteModel(profile.name, partial(network.request, peer), self._count_received)
-                load = max(0, pulse.load - pulse.serving.get(self.node_id, 0))
-                # iroh counts whole milliseconds, and even the nearest member is further than this computer.
-                trip = (_UNKNOWN_ROUND_TRIP_MS if measured is None else measured + 1) / 1000
-                offers += [
-                    Offer(peer, profile.name, info, model, load, pulse.speeds.get(info.name, 0), trip)
-                    for info in profile.models
-                ]
-        return offers
+        return offers + view.offers(
+            self._seat.membership, self._round_trip_ms, partial(self._remote, network)
+        )
+
+    def spares(self, name: str, local: bool) -> list[Spare]:
+        own = self._host.pulse().load
+        spares = [Spare(self.node_id, own, self._host.load)] if name in self._host.spare() else []
+        if self._seat and (network := self._network) and not local:
+            membership = self._seat.membership
+            for peer in membership.others:
+                profile = membership.directory.entries[peer].card.profile
+                if name in profile.spare and membership.is_online(peer):
+                    remote = self._remote(network, peer, profile.name)
+                    spares.append(Spare(peer, membership.pulse_of(peer).load, remote.load))
+        return spares
 
     def away(self) -> list[tuple[str, ModelInfo]]:
         return [(peer.name, info) for peer in self._draw().peers if not peer.online for info in peer.models]
@@ -135,7 +143,7 @@ class Node:
 
     def _enter(self, presence: Presence, seat: Seat) -> Network:
         seat.port = presence.endpoint.port
-        network = presence.network or presence.enter(seat, self._host.answer, self._on_news)
+        network = presence.network or presence.enter(seat, self._host, self._on_news)
         self.refresh()
         return network
 
@@ -195,6 +203,7 @@ class Node:
             hardware=self.hardware,
             address=self._presence.address if self._presence else last_address,
             models=tuple(model.info for model in self._host.shared()),
+            spare=self._host.spare(),
         )
 
     def _draw(self) -> Roster:
@@ -222,6 +231,9 @@ class Node:
     def _round_trip_ms(self, peer: str) -> float | None:
         link = self._network.links.get(peer) if self._network else None
         return link.connection.round_trip_ms if link else None
+
+    def _remote(self, network: Network, peer: str, name: str) -> RemoteModel:
+        return RemoteModel(name, partial(network.open, peer), self._count_received)
 
     def _count_received(self, tokens: int) -> None:
         self._received += tokens

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from engine.core.errors import Unsupported
+from engine.mesh.host import Host
 from engine.mesh.identity import Identity
 from engine.mesh.lan import Lan
-from engine.mesh.link import Answer
 from engine.mesh.network import Network
 from engine.mesh.seat import Seat
 
@@ -44,8 +44,8 @@ class Presence:
         self.address = self.endpoint.address
         self.lan.list_at(self.address, self.endpoint.port)
 
-    def enter(self, seat: Seat, answer: Answer, on_news: Callable[[], None]) -> Network:
-        self._seat, self.network = seat, Network(self.endpoint, seat, answer, on_news)
+    def enter(self, seat: Seat, host: Host, on_news: Callable[[], None]) -> Network:
+        self._seat, self.network = seat, Network(self.endpoint, seat, host, on_news)
         self._pass_on_sightings()
         return self.network
 

@@ -1,7 +1,7 @@
 """A member's model as a `Model`. Nothing that the member sends is passed on unchecked."""
 
-from collections.abc import AsyncGenerator, Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 
 from engine.core.deltas import Call, Delta, Finished, Logprobs, Reasoning, Score, Started, Text, Vector
@@ -9,7 +9,7 @@ from engine.core.errors import PeerLost
 from engine.core.request import OWNER, Request
 from engine.mesh.host import Piece
 from engine.mesh.keys import Malformed, parse
-from engine.mesh.wire import MAX_DELTA, MAX_REQUEST, Channel, frame
+from engine.mesh.wire import MAX_DELTA, MAX_REQUEST, Channel, Errand, frame
 
 MAX_ANSWER = 256 << 20
 
@@ -18,36 +18,50 @@ MAX_ANSWER = 256 << 20
 class RemoteModel:
     name: str
     """The member's, for messages."""
-    open: Callable[[], AbstractAsyncContextManager[Channel]]
+    open: Callable[[Errand], AbstractAsyncContextManager[Channel]]
     count_tokens: Callable[[int], None]
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
         # Who asked here, and in which chat, is none of the host's business.
         data = frame(request.model_copy(update={"caller": OWNER, "chat_id": ""}), MAX_REQUEST)
+        async with self._errand(Errand()) as channel:
+            await channel.pipe.write(data)
+            total = 0
+            while True:
+                delta, size = await _receive(channel)
+                if total > MAX_ANSWER or not _is_expected(delta, request, first=not total):
+                    raise Malformed("an answer that does not fit the request")
+                if isinstance(delta, Finished):
+                    break
+                total += size
+                yield delta
+        self.count_tokens(delta.usage.completion_tokens)
+        yield delta.model_copy(update={"continued_by": ()})
+
+    async def load(self, model: str) -> None:
+        """Ask the member to load one of its spare models, and wait until it has."""
+        async with self._errand(Errand(kind="load", name=model)) as channel:
+            await _receive(channel)
+
+    @asynccontextmanager
+    async def _errand(self, errand: Errand) -> AsyncIterator[Channel]:
         try:
-            async with self.open() as channel:
-                await channel.pipe.write(data)
-                size = 0
-                while True:
-                    body = await channel.receive_bytes(MAX_DELTA)
-                    piece = parse(Piece, body)
-                    if piece.failure:
-                        raise piece.failure.error()
-                    delta = piece.delta
-                    if delta is None or size > MAX_ANSWER or not _is_expected(delta, request, first=not size):
-                        raise Malformed("an answer that does not fit the request")
-                    size += len(body)
-                    if isinstance(delta, Finished):
-                        self.count_tokens(delta.usage.completion_tokens)
-                        break
-                    yield delta
+            async with self.open(errand) as channel:
+                yield channel
         except PeerLost:
             raise PeerLost(f"{self.name} stopped answering. Try again when it is back.") from None
         except Malformed:
-            raise PeerLost(
-                f"{self.name} sent an answer that makes no sense. Ask its owner to restart it."
-            ) from None
-        yield delta.model_copy(update={"continued_by": ()})
+            raise PeerLost(f"{self.name} sent nonsense. Ask its owner to restart Mesh Console.") from None
+
+
+async def _receive(channel: Channel) -> tuple[Delta, int]:
+    body = await channel.receive_bytes(MAX_DELTA)
+    piece = parse(Piece, body)
+    if piece.failure:
+        raise piece.failure.error()
+    if piece.delta is None:
+        raise Malformed("an empty piece")
+    return piece.delta, len(body)
 
 
 def _is_expected(delta: Delta, request: Request, first: bool) -> bool:

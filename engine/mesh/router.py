@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Protocol
@@ -20,12 +20,17 @@ from engine.core.errors import (
 from engine.core.model import Model, ModelInfo
 from engine.core.request import Request
 from engine.mesh.failover import Answer
-from engine.mesh.routing import AUTOMATIC, History, Job, Offer, candidates, quickest, unknown_model
+from engine.mesh.routing import AUTOMATIC, History, Job, Offer, Spare, candidates, quickest, unknown_model
+from engine.mesh.tasks import Tasks
 
 _MAX_FAILURES = 8
+_MAX_COMEBACKS = 3
 _COMEBACK = 2.0
 """Seconds to wait for a host when there is no other, which covers a change of Wi-Fi access point."""
 _DISTRUST = 10.0
+_LONG_QUEUE = 4
+"""When even the best host has this many requests ahead, another is asked to load the model."""
+_LOAD_PAUSE = 30.0
 
 
 class Hosts(Protocol):
@@ -35,6 +40,8 @@ class Hosts(Protocol):
     def offers(self, local: bool) -> list[Offer]:
         """What can answer now. A member's `load` leaves out the requests of this computer."""
         ...
+
+    def spares(self, name: str, local: bool) -> list[Spare]: ...
 
     def away(self) -> list[tuple[str, ModelInfo]]:
         """The models of members that are offline, each with the member's name."""
@@ -51,6 +58,8 @@ class Router:
         self._history = History()
         self._in_flight: Counter[str] = Counter()
         self._failed_at: dict[str, float] = {}
+        self._next_load: dict[str, float] = {}
+        self._tasks = Tasks()
         self.local: Model = _ThisComputer(self)
 
     def models(self, local: bool = False) -> tuple[ModelInfo, ...]:
@@ -65,6 +74,8 @@ class Router:
         failures: list[tuple[Offer, ConsoleError]] = []
         while True:
             offer = await self._choose(job, local, answer, failures)
+            if offer.load >= _LONG_QUEUE and not local:
+                self._call_for_help(offer.info.name)
             self._in_flight[offer.node] += 1
             try:
                 async with aclosing(self._ask(offer, job, answer)) as deltas:
@@ -103,19 +114,35 @@ class Router:
     ) -> Offer:
         if offer := self._best(job, local, answer, failures):
             return offer
-        if not failures:
-            if not local:
-                await self._hosts.settle()
-            if offer := self._best(job, local, answer, failures):
-                return offer
-            raise self._nobody(job, local)
-        if isinstance(error := failures[-1][1], PeerLost) and len(failures) <= 2:
+        if failures:
+            error = failures[-1][1]
             others = [failure for failure in failures if not isinstance(failure[1], PeerLost)]
-            for _ in range(int(_COMEBACK * 10)):
-                await asyncio.sleep(0.1)
-                if offer := self._best(job, local, answer, others):
-                    return offer
-        raise error
+            if isinstance(error, PeerLost) and len(failures) - len(others) <= _MAX_COMEBACKS:
+                return await _soon(lambda: self._best(job, local, answer, others), error)
+            raise error
+        if not local:
+            await self._hosts.settle()
+        if offer := self._best(job, local, answer, failures):
+            return offer
+        if await self._load(job.request.model, local):
+            return await _soon(lambda: self._best(job, local, answer, failures), self._nobody(job, local))
+        raise self._nobody(job, local)
+
+    async def _load(self, name: str, local: bool) -> bool:
+        """Every member picks the same computer, so a rush loads one copy."""
+        spare = min(self._hosts.spares(name, local), key=lambda spare: (spare.load, spare.node), default=None)
+        if spare:
+            await spare.start(name)
+        return spare is not None
+
+    def _call_for_help(self, name: str) -> None:
+        async def load() -> None:
+            with suppress(ConsoleError):
+                await self._load(name, local=False)
+
+        if time.monotonic() >= self._next_load.get(name, 0) and self._hosts.spares(name, False):
+            self._next_load[name] = time.monotonic() + _LOAD_PAUSE
+            self._tasks.spawn(load())
 
     def _best(
         self, job: Job, local: bool, answer: Answer, failures: list[tuple[Offer, ConsoleError]]
@@ -165,6 +192,14 @@ class _ThisComputer:
 
     def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
         return self._router.stream(request, local=True)
+
+
+async def _soon(find: Callable[[], Offer | None], error: ConsoleError) -> Offer:
+    for _ in range(int(_COMEBACK * 10)):
+        await asyncio.sleep(0.1)
+        if offer := find():
+            return offer
+    raise error
 
 
 async def _count(model: Model, request: Request) -> int:

@@ -2,7 +2,7 @@
 
 import random
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from engine.core.errors import UnknownModel, Unsupported
@@ -29,6 +29,15 @@ class Offer:
     load: int = 0
     tokens_per_second: float = 0
     round_trip: float = 0
+
+
+@dataclass(frozen=True)
+class Spare:
+    """A computer that has a model on its disk, and the memory for it."""
+
+    node: str
+    load: int
+    start: Callable[[str], Awaitable[None]]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from engine.mesh.cards import Profile, Pulse, read_card, write_card
 from engine.mesh.charter import Chain, Charter
 from engine.mesh.directory import Directory
 from engine.mesh.gossip import CARDS_PER_MESSAGE
-from engine.mesh.greeting import Knock, Welcome
+from engine.mesh.greeting import Hello, Knock, Reply, Welcome
 from engine.mesh.identity import Identity, check_vouch
 from engine.mesh.keys import Malformed, Signed
 from engine.mesh.ledger import Issued, Ledger
@@ -90,6 +90,22 @@ class Seat:
             state = _State(charter=self.directory.charter.chain, cards=cards, invites=invites, port=self.port)
             saved.write(self.path, state)
             self._on_disk = essence
+
+    def hello(self, run: str) -> Hello:
+        charter = self.directory.charter
+        return Hello(mesh=charter.mesh_id, run=run, charter=charter.chain, proof=self.membership.proof())
+
+    def examine(self, node: str, hello: Hello) -> Reply | None:
+        """The refusal for a caller that is no member. Only one that knows the mesh's id is shown why."""
+        if hello.mesh != self.directory.charter.mesh_id:
+            return Reply()
+        charter, proof = Charter.read(hello.charter), [read_card(card) for card in hello.proof]
+        if not any(
+            entry.id == node and entry.admission.mesh == charter.mesh_id == hello.mesh for entry in proof
+        ):
+            return Reply()
+        self.membership.learn(charter, proof)
+        return None if node in self.directory.entries else Reply(charter=self.directory.charter.chain)
 
     def welcome(self, node: str, knock: Knock) -> Welcome:
         """Redeem an invite. Its use is on disk before the newcomer hears, so a crash cannot double it."""

@@ -4,13 +4,27 @@ import asyncio
 import logging
 import traceback
 from collections.abc import Coroutine
+from typing import TypeVar
 
 log = logging.getLogger(__name__)
+Result = TypeVar("Result")
 
 
 def log_fault(error: BaseException) -> None:
     """Log where it happened but not its message, which may quote a peer's prompt."""
     log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+
+
+async def first_to_end(*works: Coroutine[object, object, Result]) -> Result:
+    """The result or error of whichever ends first. The others are cancelled and awaited."""
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    return done.pop().result()
 
 
 class Tasks:

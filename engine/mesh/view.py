@@ -1,9 +1,13 @@
-"""Turns what a member knows into the roster's rows."""
+"""Turns what a member knows into the roster's rows and the router's offers."""
 
 from collections.abc import Callable
 
+from engine.core.model import Model
 from engine.mesh.membership import Membership
 from engine.mesh.roster import Member, Roster
+from engine.mesh.routing import Offer
+
+_UNKNOWN_ROUND_TRIP_MS = 50
 
 
 def in_mesh(alone: Roster, membership: Membership, round_trip_ms: Callable[[str], float | None]) -> Roster:
@@ -22,6 +26,29 @@ def in_mesh(alone: Roster, membership: Membership, round_trip_ms: Callable[[str]
             "allowed_owners": None if owners is None else tuple(sorted(owners)),
         }
     )
+
+
+def offers(
+    membership: Membership, round_trip_ms: Callable[[str], float | None], remote: Callable[[str, str], Model]
+) -> list[Offer]:
+    """`remote` makes the `Model` for a member's id and name."""
+    found = []
+    for peer in membership.others:
+        profile = membership.directory.entries[peer].card.profile
+        if profile.models and membership.is_online(peer):
+            pulse, measured, model = (
+                membership.pulse_of(peer),
+                round_trip_ms(peer),
+                remote(peer, profile.name),
+            )
+            load = max(0, pulse.load - pulse.serving.get(membership.id, 0))
+            # iroh counts whole milliseconds, and even the nearest member is further than this computer.
+            trip = (_UNKNOWN_ROUND_TRIP_MS if measured is None else measured + 1) / 1000
+            found += [
+                Offer(peer, profile.name, info, model, load, pulse.speeds.get(info.name, 0), trip)
+                for info in profile.models
+            ]
+    return found
 
 
 def _member(membership: Membership, node: str, round_trip_ms: float | None = None) -> Member:

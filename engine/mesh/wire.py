@@ -1,6 +1,6 @@
 """Frames on a stream: a four-byte length, then that much JSON. Each kind of frame has a size limit."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 
 from pydantic import Field
 
@@ -11,8 +11,9 @@ from engine.mesh.cards import plain
 from engine.mesh.keys import Malformed, Record, parse
 
 VERSION = 1
+MAX_ERRAND = 1 << 12
 MAX_GREETING = 1 << 20
-MAX_GOSSIP = 8 << 20
+MAX_GOSSIP = 16 << 20
 MAX_REQUEST = 64 << 20
 MAX_DELTA = 4 << 20
 _HEADER = 4
@@ -28,6 +29,13 @@ class Pipe(Protocol):
 
 class Lean(Frozen):
     """A frame that is sent often, and so leaves out the fields that have their default."""
+
+
+class Errand(Lean):
+    """Opens each stream after the greeting's. `name` is the model to load, or the member to reach."""
+
+    kind: Literal["ask", "load", "detour", "detour_end"] = "ask"
+    name: str = ""
 
 
 class Failure(Frozen):
@@ -54,6 +62,10 @@ def frame(record: Frozen, limit: int) -> bytes:
         raise TooLarge(
             f"That is more than the {limit >> 20} MB that members send each other. Send less at once."
         )
+    return framed(body)
+
+
+def framed(body: bytes) -> bytes:
     return len(body).to_bytes(_HEADER) + body
 
 
@@ -75,6 +87,10 @@ class Channel:
         if size > limit:
             raise Malformed("a frame that is too large")
         return await self._take(size)
+
+    async def read(self) -> bytes:
+        """Whatever comes next, frames or not; empty at the end."""
+        return await self._take(len(self._buffer)) if self._buffer else await self.pipe.read()
 
     async def _take(self, size: int) -> bytes:
         while len(self._buffer) < size:

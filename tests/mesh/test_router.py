@@ -41,6 +41,9 @@ class Hosts:
             if node == "me" or not local
         ]
 
+    def spares(self, name, local):
+        return []
+
     def away(self):
         return []
 
@@ -226,3 +229,41 @@ async def test_with_no_other_host_the_text_so_far_is_followed_by_an_error(comput
     assert text_of(answer.deltas) == "One"
     with pytest.raises(Unavailable, match="ann, which runs scripted, is offline"):
         await bob.ask()
+
+
+class Shelf:
+    def __init__(self, computer, *names):
+        self.computer, self.names = computer, list(names)
+        computer.mesh.shelf = self
+
+    def spare(self):
+        return self.names
+
+    async def load(self, name):
+        self.names.remove(name)
+        self.computer.models.append(ScriptedModel(name=name))
+
+
+async def test_a_model_that_is_asked_for_is_loaded_once_by_a_member_that_has_it(computer):
+    ann, bob, cat = computer("ann"), computer("bob"), computer("cat")
+    Shelf(ann, "stored"), Shelf(bob, "stored")
+    await ann.invites(bob, cat)
+    answers = await asyncio.gather(cat.ask(model="stored"), cat.ask(model="stored"))
+    assert [text_of(answer) for answer in answers] == ["You said: Hi"] * 2
+    assert len(ann.models + bob.models) == 1
+
+
+async def test_a_long_queue_makes_another_member_load_the_model_unless_it_only_chats(computer):
+    ann = computer("ann", ScriptedModel(*[[Hold()]] * 5))
+    bob, private, cat = computer("bob"), computer("private"), computer("cat")
+    Shelf(bob, "scripted"), Shelf(private, "scripted", "secret")
+    await ann.invites(private, share=False)
+    await ann.invites(bob, cat)
+    waiting = [cat.start() for _ in range(5)]
+    await until(lambda: cat.peers["bob"].models)
+    assert (await cat.who_answers()).node_name == "bob"
+    with pytest.raises(UnknownModel):
+        await cat.ask(model="secret")
+    assert not private.models
+    for answer in waiting:
+        answer.cancel()

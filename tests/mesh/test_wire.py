@@ -22,9 +22,11 @@ from engine.mesh.invite_code import InviteCode, find_invite
 from engine.mesh.keys import Malformed
 from engine.mesh.seat import Seat
 from engine.mesh.transport import Endpoint, iroh
-from engine.mesh.wire import MAX_DELTA, MAX_GREETING, MAX_REQUEST, Channel, frame
+from engine.mesh.wire import MAX_DELTA, MAX_GREETING, MAX_REQUEST, Channel, frame, framed
 from tests.mesh.computers import asking, text_of
 from tests.scripted import ScriptedModel, until
+
+ASK = framed(b"{}")
 
 
 class Chunks:
@@ -33,10 +35,6 @@ class Chunks:
 
     async def read(self):
         return self.chunks.pop(0) if self.chunks else b""
-
-
-def framed(body):
-    return len(body).to_bytes(4) + body
 
 
 @pytest.fixture
@@ -146,12 +144,13 @@ async def test_a_malformed_request_closes_that_stream_only(ann, member):
     good, chance = asking(model="scripted").model_dump_json().encode(), random.Random(5)
     broken = [framed(good[: chance.randrange(len(good))] + chance.randbytes(3)) for _ in range(40)]
     for data in [*broken, b"\xff\xff\xff\xff", framed(b'{"max_tokens": -1}')]:
-        assert await say(member, data) == b""
-    assert b"You" in await say(member, framed(good))
+        assert await say(member, ASK + data) == b""
+    assert await say(member, framed(b'{"kind": "shell"}')) == b""
+    assert b"You" in await say(member, ASK + framed(good))
 
 
 async def test_a_member_cannot_pose_as_the_owner(ann, member):
-    await say(member, frame(asking(model="scripted", chat_id="anns chat"), MAX_REQUEST))
+    await say(member, ASK + frame(asking(model="scripted", chat_id="anns chat"), MAX_REQUEST))
     (request,) = ann.models[0].requests
     assert (request.caller.kind, request.chat_id) == ("peer", "")
 
