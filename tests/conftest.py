@@ -11,6 +11,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Spinning threads crawl when other processes share their cores, as they do in these tests.
+os.environ["OMP_WAIT_POLICY"] = "passive"
+
 ASSETS = Path(__file__).parents[1] / ".venv" / "assets"
 
 

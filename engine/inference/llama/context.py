@@ -40,7 +40,8 @@ class Context:
         """With `narrows` the device picks each step's candidates, and whole logits stay on it."""
         self._narrows = narrows
         self._chains = {sequence: _top_candidates() for sequence in range(sequences if narrows else 0)}
-        samplers = (api.llama_sampler_seq_config * len(self._chains))(*self._chains.items())
+        pairs = [(sequence, ctypes.cast(chain, ctypes.c_void_p)) for sequence, chain in self._chains.items()]
+        samplers = (api.llama_sampler_seq_config * len(pairs))(*pairs)
         self.handle = open_context(
             weights,
             size=size,
