@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from typing import Protocol
@@ -18,7 +18,7 @@ from engine.mesh.awake import Awake
 from engine.mesh.cards import MAX_MODELS, MAX_SPARE, Pulse, can_announce, plain
 from engine.mesh.roster import Sharing
 from engine.mesh.tasks import first_to_end, log_fault
-from engine.mesh.wire import MAX_DELTA, MAX_REQUEST, Channel, Failure
+from engine.mesh.wire import MAX_DELTA, MAX_REQUEST, Channel, Failure, framed
 
 _UPLOAD_SECONDS = 300
 _BATTERY_POLL = 10
@@ -60,7 +60,7 @@ class Host:
         self.shelf: Shelf | None = None
         self._loading = asyncio.Lock()
         self._serving: Counter[str] = Counter()
-        self._turns: defaultdict[str, asyncio.Condition] = defaultdict(asyncio.Condition)
+        self._turns: dict[tuple[str, int], asyncio.Semaphore] = {}
         self._ask_battery, self._battery = on_battery, (-float("inf"), False)
         self._awake, self._awake_until = Awake(), 0.0
 
@@ -99,19 +99,21 @@ class Host:
 
     async def answer(self, peer: str, channel: Channel) -> None:
         """A request past the peer's limit waits unread, so it costs no memory here."""
-        turn = self._turns[peer]
+        limit = self.sharing.per_peer
+        turn = self._turns.setdefault((peer, limit), asyncio.Semaphore(limit))
+        waited = turn.locked()
         async with turn:
-            await turn.wait_for(lambda: self._serving[peer] < self.sharing.per_peer)
+            if waited:
+                # This fails if the asker has hung up meanwhile, so its work never starts.
+                await channel.pipe.write(framed(b""))
             self._serving[peer] += 1
-        try:
-            async with asyncio.timeout(_UPLOAD_SECONDS):
-                request = await channel.receive(Request, MAX_REQUEST)
-            request = request.model_copy(update={"caller": Caller(kind="peer", id=peer), "chat_id": ""})
-            await _reply(channel, self._stream(request))
-        finally:
-            self._serving -= Counter([peer])
-            async with turn:
-                turn.notify_all()
+            try:
+                async with asyncio.timeout(_UPLOAD_SECONDS):
+                    request = await channel.receive(Request, MAX_REQUEST)
+                request = request.model_copy(update={"caller": Caller(kind="peer", id=peer), "chat_id": ""})
+                await _reply(channel, self._stream(request))
+            finally:
+                self._serving -= Counter([peer])
 
     async def answer_load(self, name: str, channel: Channel) -> None:
         async def loaded() -> AsyncGenerator[Delta, None]:

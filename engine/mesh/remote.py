@@ -55,7 +55,8 @@ class RemoteModel:
 
 
 async def _receive(channel: Channel) -> tuple[Delta, int]:
-    body = await channel.receive_bytes(MAX_DELTA)
+    # An empty frame says that a request which had to wait has got its turn.
+    body = await channel.receive_bytes(MAX_DELTA) or await channel.receive_bytes(MAX_DELTA)
     piece = parse(Piece, body)
     if piece.failure:
         raise piece.failure.error()
