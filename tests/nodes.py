@@ -151,3 +151,16 @@ def in_process(home, model=None, dashboard=None, workers=None, wishes=None, **se
             running.console.thread.call(running.console.engine.loaded.attach([model]))
         with closing(node.http):
             yield node
+
+
+def answer(console, session_id):
+    """The chat's last answer, once no turn is running."""
+    turn = console.wait_turn(session_id)
+    while turn and not turn.done:
+        turn = console.wait_turn(session_id, turn.version, 5)
+    return console.history(session_id, limit=1).messages[-1]
+
+
+def ask(console, session_id, text, **options):
+    console.send(session_id, text, **options)
+    return answer(console, session_id)

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from engine.core.errors import BadRequest, ConsoleError, NotFound, TooLarge
+from engine.server import bodies
 from engine.server.chat_routes import chat_routes
 from engine.server.guard import Guard
 from engine.server.mesh_routes import mesh_routes
@@ -23,7 +24,7 @@ from engine.server.v1.app import WrongMethod
 from engine.services.engine import Engine
 from engine.services.failures import explain
 
-MAX_BODY_BYTES = 16 * 2**20
+_TOO_LARGE = f"A request may have {bodies.MAX_BYTES >> 20} MiB at most. Send less."
 _NOT_JSON = "The body is not a JSON object. Send one, with `Content-Type: application/json`."
 
 
@@ -42,7 +43,7 @@ def build_app(
         openapi_url="/app/openapi.json",
         docs_url=None,
         redoc_url=None,
-        max_body_size=MAX_BODY_BYTES,
+        max_body_size=bodies.MAX_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers=dict.fromkeys(
             (ConsoleError, OSError, RequestValidationError, HTTPException, Exception), _refuse
@@ -60,6 +61,9 @@ def build_app(
             await models(scope, receive, send)
         elif ui and not _is_engine_path(path):
             await ui(scope, receive, send)
+        elif int(dict(scope["headers"]).get(b"content-length", 0)) > bodies.MAX_BYTES:
+            # FastAPI would refuse it too, but not in JSON.
+            await refusal(scope, TooLarge(_TOO_LARGE))(scope, receive, send)
         else:
             await api(scope, receive, send)
 
@@ -85,6 +89,6 @@ def _explained(error: Exception) -> ConsoleError:
         return {
             404: NotFound("There is no such route. /app/openapi.json lists them."),
             405: WrongMethod("This route takes another method. /app/openapi.json lists them."),
-            413: TooLarge(f"A request may have {MAX_BODY_BYTES >> 20} MiB at most. Send less."),
+            413: TooLarge(_TOO_LARGE),
         }.get(error.status_code, BadRequest(_NOT_JSON))
     return explain(error)

@@ -7,13 +7,15 @@ from pydantic import ConfigDict, Field
 from engine.core.frozen import Frozen
 from engine.mesh.roster import Sharing
 
+MAX_BYTES = 16 * 2**20
 Wait = Annotated[float, Field(ge=0, le=300)]
 """The seconds for which a request may wait for a change."""
 
 
 class Body(Frozen):
-    # FastAPI warns about every body whose schema is built late.
-    model_config = ConfigDict(defer_build=False)
+    # FastAPI warns about a schema that is built late, and pydantic refuses a string that is not Unicode
+    # only when it has a length to check.
+    model_config = ConfigDict(defer_build=False, str_max_length=MAX_BYTES)
 
 
 class Share(Sharing, Body):

@@ -22,16 +22,16 @@ from engine.store.database import Database
 class Engine:
     def __init__(self, home: Home, settings: Settings, workers: Workers) -> None:
         self.library = open_library(home, settings)
-        self._database = Database(home.database)
+        self.database = Database(home.database)
         self.states = States()
         self.loaded = LoadedModels(workers, self._models_changed)
         self.membership = Membership(home.mesh, settings, self.loaded.offered, self._changed)
         self._jobs = Jobs(self._changed)
-        self.hosting = Hosting(self._database, self.library, self.loaded, self._jobs.report, self._changed)
+        self.hosting = Hosting(self.database, self.library, self.loaded, self._jobs.report, self._changed)
         self.node = Node(self.states, self._jobs, self.hosting, self.loaded, self.membership)
         self.answering = Answering(self.membership, self.library, self.loaded, self.states)
-        self.turns = Turns(self._database, self.states, self.answering)
-        self.chats = Chats(self._database, self.states, self.turns, self.loaded, home.workspaces)
+        self.turns = Turns(self.database, self.states, self.answering)
+        self.chats = Chats(self.database, self.states, self.turns, self.loaded, home.workspaces)
 
     @staticmethod
     async def open(home: Home, settings: Settings, workers: Workers | None = None) -> "Engine":
@@ -53,7 +53,7 @@ class Engine:
         await self.wind_down()
         await self._jobs.cancel()
         await asyncio.gather(self.membership.mesh.close(), self.loaded.unload_all())
-        self._database.close()
+        self.database.close()
 
     def _models_changed(self) -> None:
         self.membership.mesh.refresh()

@@ -52,6 +52,7 @@ class Hosting:
     async def host(self, ref: str) -> None:
         """The wish is stored first, so a download that a kill interrupts goes on at the next start."""
         before = self.plan.model
+        running = [file for file in self._loaded.files() if file.name == self._hosted_name]
         try:
             await self.revise(model=ref)
             file = await self.fetch(ref)
@@ -59,6 +60,9 @@ class Hosting:
         except Exception:
             with suppress(ConsoleError):
                 await self.revise(model=before)
+                # The old model may have had to make room for the one that failed.
+                for file in running:
+                    await self._loaded.load(file)
             raise
         self._hosted_name, self._hosted_ref = file.name, ref
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from engine.core.errors import Conflict, ConsoleError, OutOfMemory
+from engine.core.errors import Conflict, ConsoleError, OutOfMemory, Unavailable
 from engine.core.model import HostedModel
 from engine.models.entries import LocalModel as ModelFile
 from engine.services import prompt
@@ -28,6 +28,7 @@ class LoadedModels:
         self._attached: dict[str, ClosableModel] = {}
         self._loading = asyncio.Lock()
         self._on_demand: dict[str, asyncio.Task[None]] = {}
+        self._closing: set[asyncio.Task[None]] = set()
 
     def offered(self) -> list[HostedModel]:
         return [*(loaded.worker for loaded in self._loaded.values()), *self._attached.values()]
@@ -40,50 +41,50 @@ class LoadedModels:
 
     async def attach(self, models: Iterable[ClosableModel]) -> None:
         for model in models:
-            replaced = self._attached.get(model.info.name)
+            if replaced := self._attached.get(model.info.name):
+                self._close(replaced)
             self._attached[model.info.name] = model
-            self._on_change()
-            if replaced:
-                await replaced.close()
+        self._on_change()
 
     async def load(self, file: ModelFile, replacing: str = "", kept: bool = True) -> None:
         """The model named by `replacing` keeps answering until the new one is ready, if both fit."""
         async with self._loading:
-            present = self._loaded.get(file.name)
-            if present and present.file.path == file.path:
-                present.kept |= kept
-            elif present and file.name != replacing:
+            loaded = self._loaded.get(file.name)
+            if loaded and loaded.file.path == file.path:
+                loaded.kept |= kept
+                replacing = "" if replacing == file.name else replacing
+            elif loaded and file.name != replacing:
                 raise Conflict(f"Another model named {file.name} is loaded. Unload it, or rename this file.")
             else:
                 await self._make_room(file, replacing, kept)
-                worker = await self._workers.start(file)
-                replaced = self._loaded.pop(file.name, None)
-                self._loaded[file.name] = Loaded(file, worker, kept)
-                self._on_change()
-                if replaced:
-                    await replaced.worker.close()
-                await _warm(worker)
-            if replacing != file.name and replacing in self._loaded:
-                await self.unload(replacing)
+                loaded = Loaded(file, await self._start(file), kept)
+            # Nothing is awaited from here on, so a cancel leaves the old model or the new, and never both.
+            if replaced := self._loaded.pop(replacing, None):
+                self._close(replaced.worker)
+            self._loaded[file.name] = loaded
+            self._on_change()
 
     async def load_on_demand(self, file: ModelFile) -> None:
         """Requests share one load, which goes on if they hang up, so that their next try finds it ready."""
-        if file.name not in self._on_demand:
+        if (task := self._on_demand.get(file.name)) is None:
             task = self._on_demand[file.name] = asyncio.create_task(self.load(file, kept=False))
             task.add_done_callback(lambda _: self._on_demand.pop(file.name))
-        await asyncio.shield(self._on_demand[file.name])
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise Unavailable(f"The loading of {file.name} was stopped. Try again.")
+        task.result()
 
     async def unload(self, name: str) -> None:
         loaded = self._loaded.pop(name, None)
         if model := loaded.worker if loaded else self._attached.pop(name, None):
             self._on_change()
-            await asyncio.shield(model.close())
+            await asyncio.wait([self._close(model)])
 
     async def unload_all(self) -> None:
         for task in self._on_demand.values():
             task.cancel()
-        await asyncio.gather(*self._on_demand.values(), return_exceptions=True)
-        await asyncio.gather(*(self.unload(name) for name in [*self._loaded, *self._attached]))
+        unloads = [self.unload(name) for name in [*self._loaded, *self._attached]]
+        await asyncio.gather(*self._on_demand.values(), *self._closing, *unloads, return_exceptions=True)
 
     async def forget(self, chat_id: str) -> None:
         """Remove a deleted chat from the caches, in memory and on the disk."""
@@ -103,9 +104,20 @@ class LoadedModels:
             else:
                 raise OutOfMemory(f"{file.name} does not fit in the free memory. Choose a smaller model.")
 
+    async def _start(self, file: ModelFile) -> Worker:
+        worker = await self._workers.start(file)
+        try:
+            if worker.info.kind == "chat":
+                # Only the speed of the first answer depends on this, and that answer will report any fault.
+                with suppress(ConsoleError):
+                    await worker.warm((prompt.SYSTEM,), ())
+        except BaseException:
+            self._close(worker)
+            raise
+        return worker
 
-async def _warm(worker: Worker) -> None:
-    if worker.info.kind == "chat":
-        # Only the speed of the first answer depends on this, and that answer will report any fault.
-        with suppress(ConsoleError):
-            await worker.warm((prompt.SYSTEM,), ())
+    def _close(self, model: ClosableModel) -> asyncio.Task[None]:
+        task = asyncio.create_task(model.close())
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)
+        return task

@@ -9,7 +9,7 @@ from engine.core.messages import Message
 # No date or name belongs here: while it stays the same, byte for byte, it stays cached.
 SYSTEM = Message(role="system", content=("You are a helpful assistant.",))
 
-LEFT_OUT = "The model has not read this message, and the chat goes on without it."
+LEFT_OUT = "This message is kept here, but the model will not see it."
 
 
 def conversation(branch: Sequence[Entry]) -> tuple[Message, ...]:

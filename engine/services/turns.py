@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
 
 from sqlmodel import Session
 
@@ -20,6 +21,12 @@ from engine.store import chats, entries
 from engine.store.database import Database
 
 
+class _Refused(NamedTuple):
+    answer: Entry
+    shown: Entry
+    """The same, with the reason why it is not saved yet."""
+
+
 class Turns:
     def __init__(self, database: Database, states: States, answering: Answering) -> None:
         self._database = database
@@ -27,7 +34,7 @@ class Turns:
         self._answering = answering
         self._live: dict[str, LiveTurn] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._refused_by_disk: dict[str, Entry] = {}
+        self._refused_by_disk: dict[str, _Refused] = {}
         self._writing = asyncio.Lock()
 
     async def send(self, chat_id: str, text: str, model: str, edit: str = "") -> LiveTurn:
@@ -56,7 +63,7 @@ class Turns:
     def unsaved(self, chat_id: str) -> dict[str, Entry]:
         """The answers, by id, of which the store has only an older draft."""
         live = [turn.snapshot().answer] if (turn := self._live.get(chat_id)) else []
-        return self._refused_by_disk | {answer.id: answer for answer in live}
+        return {answer.id: answer for answer in (*(r.shown for r in self._refused_by_disk.values()), *live)}
 
     @asynccontextmanager
     async def writer(self, chat_id: str) -> AsyncIterator[None]:
@@ -102,8 +109,9 @@ class Turns:
         try:
             await self._save(answer)
         except Exception as error:
-            self._refused_by_disk[answer.id] = answer
-            answer = answer.model_copy(update={"error": Problem.of(explain(error))})
+            shown = answer.model_copy(update={"error": Problem.of(explain(error))})
+            self._refused_by_disk[answer.id] = _Refused(answer, shown)
+            answer = shown
         del self._live[turn.session_id]
         self._states.change_chats(answering=tuple(self._live))
         turn.close(answer)
@@ -112,6 +120,6 @@ class Turns:
         await self._database.run(entries.save_answer, answer)
 
     async def _save_refused(self) -> None:
-        for answer in list(self._refused_by_disk.values()):
+        for answer, _ in list(self._refused_by_disk.values()):
             await self._save(answer)
             del self._refused_by_disk[answer.id]

@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, create_engine
 
 from engine.core.errors import DiskFull, Unavailable
+from engine.store import search
 from engine.store.schema import MIGRATIONS, migrate
 
 P = ParamSpec("P")
@@ -42,7 +43,8 @@ class Database:
         return await asyncio.get_running_loop().run_in_executor(self._thread, transact)
 
     async def erase_deleted(self) -> None:
-        """Empty the write-ahead log, which still holds the text of whatever was deleted."""
+        """Clear the search index and the write-ahead log of the text of whatever was deleted."""
+        await self.run(search.purge)
 
         def checkpoint() -> None:
             with self._explained(), closing(self._engine.raw_connection()) as connection:

@@ -46,6 +46,12 @@ def index(session: Session, row: ChatRow | EntryRow) -> None:
     )
 
 
+def purge(session: Session) -> None:
+    """Rewrite the index, which until then only marks the words of a deleted chat as gone."""
+    for table in ("chat_search", "entry_search"):
+        session.connection().execute(text(f"INSERT INTO {table}({table}) VALUES ('optimize')"))
+
+
 def search(session: Session, query: str) -> list[Hit]:
     """The newest messages that have every word, after the chats whose titles alone do."""
     terms = re.sub(r'["\x00]', " ", _fold(query)).split()

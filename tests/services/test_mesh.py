@@ -1,0 +1,124 @@
+import psutil
+import pytest
+
+from engine.core.errors import BadInvite, BadRequest, NeedsConsent
+from engine.mesh.roster import Sharing
+from tests.nodes import answer, ask, eventually, in_process, settled
+from tests.scripted import Hold, ScriptedModel
+
+
+@pytest.fixture
+def guest(tmp_path):
+    with in_process(tmp_path / "guest") as guest:
+        yield guest.client
+
+
+@pytest.fixture
+def stranger(tmp_path):
+    with in_process(tmp_path / "stranger", model := ScriptedModel(name="other", parameters=10**9)) as node:
+        node.model = model
+        yield node
+
+
+def join(console, host, **options):
+    console.join(host.console.invite().link, **options)
+    return settled(console)
+
+
+def test_hosting_opens_no_mesh_endpoint_before_the_first_invite(node):
+    ask(node.console, node.console.create_chat().id, "hi")
+    assert psutil.Process().net_connections("udp") == []
+    node.console.invite()
+    assert psutil.Process().net_connections("udp") != []
+
+
+def test_a_guest_chats_with_the_hosts_model_and_is_told_whose_it_is(node, guest, model):
+    assert join(guest, node).phase == "running"
+    entry = ask(guest, guest.create_chat().id, "hi")
+    assert (entry.text, entry.node_id) == ("You said: hi", node.console.mesh_status().id)
+    assert (model.requests[0].caller.kind, node.console.chats()) == ("peer", [])
+
+
+def test_a_failed_join_leaves_local_chat_working(console, stranger):
+    invite = stranger.console.invite()
+    stranger.console.revoke_invite(invite.id)
+    for token in ("not an invite", invite.token):
+        console.join(token)
+        state = settled(console)
+        assert (state.phase, state.error.code, state.mesh_id) == ("error", "bad_invite", "")
+        assert ask(console, console.create_chat().id, "hi").outcome == "complete"
+
+
+def test_a_chat_from_this_computer_stays_there_until_the_person_agrees(node, stranger):
+    console, chat = node.client, node.client.create_chat().id
+    ask(console, chat, "my secret")
+    join(console, stranger)
+    assert ask(console, chat, "more").model == "scripted"
+    with pytest.raises(NeedsConsent, match="can read all of it"):
+        console.send(chat, "and more", "other")
+    assert stranger.model.requests == []
+    console.set_reach(chat, mesh=True)
+    assert ask(console, chat, "and more", model="other").model == "other"
+
+
+def test_a_chat_survives_a_change_of_mesh_and_asks_before_following_it(node, guest, stranger):
+    join(guest, node)
+    chat = guest.create_chat().id
+    first = ask(guest, chat, "my secret")
+    assert join(guest, stranger).error.code == "needs_consent"
+    assert join(guest, stranger, switch=True).phase == "running"
+    with pytest.raises(NeedsConsent, match="another mesh"):
+        guest.send(chat, "more")
+    with pytest.raises(NeedsConsent):
+        guest.retry(chat, first.id)
+    assert (stranger.model.requests, guest.history(chat).messages[-1]) == ([], first)
+
+
+def test_a_running_answer_does_not_fail_over_into_the_next_mesh(node, guest, model, tmp_path):
+    with in_process(tmp_path / "twin", twin_model := ScriptedModel()) as twin:
+        join(guest, node)
+        chat = guest.create_chat().id
+        model.replies.append(["Hello", Hold()])
+        guest.send(chat, "my secret")
+        eventually(lambda: guest.wait_turn(chat).answer.text)
+        join(guest, twin, switch=True)
+        entry = answer(guest, chat)
+    assert (entry.text, entry.outcome, twin_model.requests) == ("Hello", "cut_short", [])
+
+
+def test_joining_only_to_chat_shares_nothing_until_sharing_is_switched_on(node, stranger):
+    join(node.client, stranger)
+    assert [peer.models for peer in eventually(lambda: stranger.client.mesh_status().peers)] == [()]
+    node.client.share(Sharing(enabled=True))
+    assert eventually(lambda: stranger.client.mesh_status().peers[0].models)[0].name == "scripted"
+
+
+def test_a_removed_member_is_told(node, guest):
+    join(guest, node)
+    node.client.remove_member(guest.mesh_status().id)
+    state = eventually(lambda: not (state := guest.state()).mesh_id and state)
+    assert state.phase == "idle"
+    assert "removed" in state.notices[0]
+
+
+def test_an_invite_link_points_to_the_landing_page_if_one_is_set(home):
+    with in_process(home, invite_page="https://example.org/join") as node:
+        invite = node.client.invite(uses=1)
+        assert invite.link == f"https://example.org/join#{invite.token}"
+        assert node.client.invites() == [invite]
+
+
+def test_a_parked_link_is_read_once_and_joins_nothing(node, guest):
+    link = node.client.invite().link
+    with pytest.raises(BadInvite):
+        guest.park_invite("mesh://join/nonsense")
+    guest.park_invite(link)
+    assert [guest.pending_invite(), guest.pending_invite(), guest.state().phase] == [link, None, "idle"]
+
+
+def test_an_attached_server_answers_as_this_computer(node, guest):
+    guest.attach(node.api_url)
+    entry = ask(guest, guest.create_chat().id, "hi")
+    assert (entry.text, entry.node_name) == ("You said: hi", "guest")
+    with pytest.raises(BadRequest, match="own address"):
+        node.client.attach(node.api_url)
