@@ -8,9 +8,10 @@ import streamlit as st
 from starlette.middleware import Middleware
 from streamlit.web.bootstrap import load_config_options
 
-from dashboard import facade, files
+from dashboard import files
 from dashboard.security import SecurityHeaders
 from engine.client.protocol import Console
+from engine.core.errors import ConsoleError
 
 
 def site(console: Console) -> st.App:
@@ -18,7 +19,8 @@ def site(console: Console) -> st.App:
     load_config_options(dict(_options(tomllib.loads(files.CONFIG.read_text(encoding="utf-8")))))
 
     def entry() -> None:
-        from dashboard import shell
+        # Their caches need the runtime, which exists by now.
+        from dashboard import facade, shell
 
         facade.console(console)
         shell.draw()
@@ -37,7 +39,7 @@ def _options(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[st
 def _apologise(error: Exception) -> bool:
     from dashboard.widgets import notices
 
-    if isinstance(error, facade.ConsoleError):
+    if isinstance(error, ConsoleError):
         notices.problem(str(error))
     else:
         logging.getLogger(__name__).error("A page failed", exc_info=error)

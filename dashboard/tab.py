@@ -22,6 +22,8 @@ class Refusal:
 
     error: ConsoleError
     again: Callable[[], None]
+    event: int
+    """The engine's state when it refused. After that has changed, the reason may no longer hold."""
 
 
 @dataclass
@@ -126,7 +128,7 @@ def _attempt(start: Callable[[], object], again: Callable[[], None]) -> bool:
     try:
         start()
     except ConsoleError as error:
-        this().refusal = Refusal(error, again)
+        this().refusal = Refusal(error, again, console().state().event)
     return this().refusal is None
 
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from dashboard import facade
-from dashboard.widgets import library, offers
+from dashboard.widgets import attach, library, offers
 
 SUGGESTED = 5
 
@@ -33,3 +33,4 @@ if rest := missing[SUGGESTED:]:
 
 with st.expander("Advanced", type="compact"):
     offers.any_model("models")
+    attach.draw()

@@ -16,17 +16,17 @@ with st.container(key="hero", horizontal_alignment="center"):
     if state.phase == "running" and st.button("Back to your mesh", icon=":material/arrow_forward:"):
         routes.go("chat")
 
-st.space("small")
+st.space("xxsmall")
 with st.grid(2, min_column_width=280):
     with st.container(border=True, height="stretch", key="card-host"):
         st.subheader(":primary[:material/computer:] Start here", anchor=False)
-        st.markdown("We pick a model that suits this computer and download it once. Then it works offline.")
+        st.markdown("We pick a model that suits this computer. Once downloaded, it works offline.")
         if st.button("Use this computer", type="primary", width="stretch"):
             routes.go("power_setup")
     with st.container(border=True, height="stretch", key="card-join"):
         st.subheader(":primary[:material/group:] Have an invite?", anchor=False)
         st.markdown(
-            "Paste it and chat with the model on your friend's computer. There is nothing to download."
+            "Chat with the model on a friend's computer, with nothing to download."
         )
         if st.button("Join a friend", width="stretch"):
             routes.go("join")

@@ -32,7 +32,8 @@ def draw(history: History | None, roster: Roster) -> None:
 
 def _refused(refusal: tab.Refusal) -> None:
     if not isinstance(refusal.error, NeedsConsent):
-        notices.problem(str(refusal.error))
+        if refusal.event == console().state().event:
+            notices.problem(str(refusal.error))
         return
     with st.container(border=True):
         st.markdown("**Send this chat further?**")

@@ -11,6 +11,7 @@ from dashboard.safe_markdown import plain
 from dashboard.widgets import notices, offers
 from dashboard.widgets.confirm import confirmed
 
+RUNNING = ":green-badge[Running]"
 PURPOSES = {"embedding": "For searching documents", "rerank": "For ranking search results"}
 
 
@@ -20,7 +21,9 @@ def draw(models: Sequence[LocalModel], unfinished: Sequence[PausedDownload], sta
             _unfinished(download, state)
         for model in models:
             _model(model, state)
-        if not models and not unfinished:
+        for name in sorted({info.name for info in state.models} - {model.name for model in models}):
+            _stop(_row(name, f"**{plain(name)}** {RUNNING}", "From a server that you connected"), name, name)
+        if not (models or unfinished or state.models):
             st.caption("No models yet. Choose one below, and it stays on this computer.")
 
 
@@ -49,10 +52,9 @@ def _model(model: LocalModel, state: State) -> None:
     running = any(info.name == model.name for info in state.models)
     origin = "" if model.source == "Mesh Console" else f"From {model.source.replace('File', 'your own file')}"
     facts = " · ".join(filter(None, (readable(model.size), origin, PURPOSES.get(model.kind))))
-    row = _row(model.ref, f"**{plain(model.name)}** {':green-badge[Running]' if running else ''}", facts)
+    row = _row(model.ref, f"**{plain(model.name)}** {RUNNING if running else ''}", facts)
     if running:
-        stop = notices.shown_later()(console().unload_model)
-        row.button("Stop", f"stop-{model.ref}", on_click=stop, args=(model.name,))
+        _stop(row, model.name, model.ref)
         return
     with row:
         if model.source == "Mesh Console":
@@ -67,6 +69,10 @@ def _model(model: LocalModel, state: State) -> None:
             st.rerun()
     if model.kind == "chat" and row.button("Use", f"use-{model.ref}"):
         offers.start(model.ref, "models")
+
+
+def _stop(row: DeltaGenerator, name: str, key: str) -> None:
+    row.button("Stop", f"stop-{key}", on_click=notices.shown_later()(console().unload_model), args=(name,))
 
 
 def _delete(ref: str, question: str, label: str = "Delete") -> None:

@@ -1,6 +1,7 @@
 """The roster: who is in the mesh and what each brings."""
 
 import math
+from collections.abc import Callable
 
 import streamlit as st
 
@@ -8,7 +9,6 @@ from dashboard import wording
 from dashboard.facade import Member, Roster, console
 from dashboard.safe_markdown import plain
 from dashboard.widgets import notices
-from dashboard.widgets.confirm import confirmed
 
 ROWS = 10
 
@@ -45,11 +45,35 @@ def _row(member: Member, roster: Roster) -> None:
             st.markdown(f"{light} **{plain(member.name)}** {' '.join(badges)}")
             st.caption(plain(_facts(member)))
         if roster.me.owns_mesh and member is not roster.me:
-            question = f"Remove {member.name}? They will need a new invite to come back."
-            if confirmed("Remove", question, "Remove from the mesh", f"remove-{member.id}"):
-                with notices.shown_later():
-                    console().remove_member(member.id)
-                st.rerun()
+            _manage(member, roster)
+
+
+def _manage(member: Member, roster: Roster) -> None:
+    key = f"manage-{member.id}"
+
+    @notices.shown_later()
+    def decide(action: Callable[[str], None]) -> None:
+        st.session_state[key] = False
+        action(member.id)
+
+    @notices.shown_later()
+    def let_invite(allowed: bool) -> None:
+        inviters = {peer.id for peer in roster.peers if peer.may_invite}
+        console().set_inviters(sorted(inviters | {member.id} if allowed else inviters - {member.id}))
+
+    menu = st.popover("Manage", type="tertiary", key=key, on_change="rerun")
+    if menu.open:
+        with menu:
+            may = member.may_invite
+            st.toggle("May invite others", may, f"{key}-{may}", on_change=let_invite, args=(not may,))
+            with st.container(gap="xxsmall"):
+                st.button(
+                    "Remove from the mesh", f"{key}-out", on_click=decide, args=(console().remove_member,)
+                )
+                st.caption("They will need a new invite to come back.")
+            with st.expander("Hand the mesh over", type="compact"):
+                st.caption(f"{plain(member.name)} becomes the owner, and only they can give it back.")
+                st.button("Make them the owner", f"{key}-own", on_click=decide, args=(console().hand_over,))
 
 
 def _facts(member: Member, *more: str) -> str:
