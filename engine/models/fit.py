@@ -11,16 +11,18 @@ SMALLEST_CONTEXT = 4096
 USUAL_CONTEXT = 8192
 LARGEST_CONTEXT = 32768
 RECURRENT_STATES = 8
+MOST_RECURRENT_STATES = 32
 BATCH_TOKENS = 512
 
 _SHARES: dict[Label, float] = {"Comfortable": 0.6, "Snug": 0.9, "Runs slower": 1.1}
 _CONTEXT_STEP = 1024
 
 # Fitted with benchmarks/model_fit.py.
-_PROCESS_BYTES = 100_000_000
+_PROCESS_BYTES = 50_000_000
 _BYTES_PER_VOCABULARY_ENTRY = 600
-_ACTIVATIONS_PER_TOKEN = 20
-_SECONDS_PER_LAYER = 0.00005
+_ACTIVATIONS_PER_TOKEN = 12
+_SECONDS_PER_LAYER = 0.000055
+_WORK_PER_LAYER = 3_000_000  # Attention and the small steps, as the bytes that could be read meanwhile.
 _TOKENS_IN_A_USUAL_CHAT = 512
 
 
@@ -48,16 +50,24 @@ def choose_context(header: Header, available_bytes: int, projector_bytes: int = 
     return next((n for n in sizes if memory_needed(header, n, projector_bytes) <= ceiling), SMALLEST_CONTEXT)
 
 
+def choose_states(header: Header, context: int, available_bytes: int, projector_bytes: int = 0) -> int:
+    """How many chats' recurrent states to keep: more than the usual only while the fit stays comfortable."""
+    spare = _SHARES["Comfortable"] * available_bytes - memory_needed(header, context, projector_bytes)
+    more = int(max(0, spare) / max(1, header.state_bytes_per_sequence))
+    return min(MOST_RECURRENT_STATES, RECURRENT_STATES + more)
+
+
 def expected_speed(header: Header, bandwidth: float) -> float:
     """Tokens a second for one person. Each token reads the active weights and the chat's cache once."""
     cache = _TOKENS_IN_A_USUAL_CHAT * header.kv_bytes_per_token + header.state_bytes_per_sequence
-    read = (header.active_bytes or header.weight_bytes) + cache
+    read = (header.active_bytes or header.weight_bytes) + cache + header.layers * _WORK_PER_LAYER
     return 1 / (read / bandwidth + header.layers * _SECONDS_PER_LAYER)
 
 
 def judge(header: Header, available_bytes: int, bandwidth: float, projector_bytes: int = 0) -> Fit:
     context = choose_context(header, available_bytes, projector_bytes)
-    needed = memory_needed(header, context, projector_bytes)
+    more_states = choose_states(header, context, available_bytes, projector_bytes) - RECURRENT_STATES
+    needed = memory_needed(header, context, projector_bytes) + more_states * header.state_bytes_per_sequence
     fitting = [label for label, share in _SHARES.items() if needed <= share * available_bytes]
     return Fit(
         label=fitting[0] if fitting else "Too big",

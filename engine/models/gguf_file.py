@@ -36,7 +36,7 @@ class Tensor(NamedTuple):
 @dataclass
 class Contents:
     metadata: dict[str, Value] = field(default_factory=dict)
-    """Long texts and lists are left out."""
+    """A long text reads as empty, and a long list is left out."""
     lengths: dict[str, int] = field(default_factory=dict)
     """The length of every list."""
     tensors: list[Tensor] = field(default_factory=list)
@@ -125,12 +125,12 @@ class _Reader:
     def numbers(self, layout: str) -> tuple[int, ...]:
         return struct.unpack("<" + layout, self.take(struct.calcsize("<" + layout)))
 
-    def text(self) -> str | None:
+    def text(self) -> str:
         (length,) = self.numbers("Q")
         if length <= _LONGEST_NAME:
             return self.take(length).decode(errors="replace")
         self._skip(length)
-        return None
+        return ""
 
     def name(self) -> str:
         if not (text := self.text()):
@@ -146,8 +146,7 @@ class _Reader:
         if kind in _NUMBERS:
             (contents.metadata[key],) = self.numbers(_NUMBERS[kind])
         elif kind == _STRING:
-            if (text := self.text()) is not None:
-                contents.metadata[key] = text
+            contents.metadata[key] = self.text()
         elif kind == _ARRAY:
             kind, count = self.numbers("IQ")
             contents.lengths[key] = count

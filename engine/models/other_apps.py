@@ -9,9 +9,11 @@ from pathlib import Path
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from engine.core.errors import ConsoleError
 from engine.core.frozen import Frozen
 from engine.models.choice import models_in, projector_for
 from engine.models.entries import LocalModel, Source
+from engine.models.header import kind_of, read_contents
 from engine.models.held import Held
 from engine.models.in_place import describe
 
@@ -44,6 +46,17 @@ class OtherApps:
         verdicts = self._try(blobs) if blobs else {}
         return [model for model in models if verdicts.get(model.path, True)]
 
+    def _works(self, blob: Path) -> bool:
+        """Ollama keeps some chat templates outside the file, in a language that only it reads."""
+        try:
+            contents = read_contents(blob)
+            mute = (
+                kind_of(blob.name, contents) == "chat" and "tokenizer.chat_template" not in contents.metadata
+            )
+        except ConsoleError:
+            return False
+        return not mute and self._can_load(blob)
+
     def _try(self, blobs: set[Path]) -> dict[Path, bool]:
         from importlib.metadata import version
 
@@ -54,7 +67,7 @@ class OtherApps:
             known = memory.validate_json(self._verdicts.read_bytes()).get(runtime, {})
         if untried := blobs - known.keys():
             with ThreadPoolExecutor(_TRIALS_AT_ONCE) as pool:
-                known |= zip(untried, pool.map(self._can_load, untried), strict=True)
+                known |= zip(untried, pool.map(self._works, untried), strict=True)
             with suppress(OSError):
                 self._verdicts.parent.mkdir(parents=True, exist_ok=True)
                 self._verdicts.write_bytes(memory.dump_json({runtime: known}))

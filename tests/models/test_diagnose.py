@@ -63,6 +63,12 @@ def test_no_stronger_model_is_both_comfortable_and_fast_enough(available, bandwi
     assert diagnosis.reason.startswith(f"{diagnosis.catalog[0].name} is the strongest")
 
 
+@given(st.sampled_from(CATALOG), st.integers(0, 400 * GB))
+def test_extra_recurrent_states_never_cost_the_comfort(model, available):
+    fit = judge(model, available, GB)
+    assert fit.memory_bytes == memory_needed(model, fit.context) or fit.label == "Comfortable"
+
+
 def test_slow_memory_gets_a_model_with_experts_and_fast_memory_the_dense_one():
     assert (ranked(48, 50).recommended, ranked(48, 400).recommended) == ("qwen3.6-35b-a3b", "qwen3.6-27b")
 

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from engine.core.errors import BadRequest, Forbidden
+from engine.inference.llama.trial import can_load
 from engine.models.library import Library
 from engine.models.other_apps import OtherApps
 from tests.models.ggufs import write_gguf, write_projector
@@ -38,7 +39,7 @@ def listed(library, user):
     return [model for model in library.list() if user in model.path.parents]
 
 
-def ollama(user, manifest, architecture="llama", extra=()):
+def ollama(user, manifest, architecture="llama", extra=(), template="{{ messages }}" * 100):
     root, digest = user / ".ollama/models", hashlib.sha256(manifest.encode()).hexdigest()
     kinds = ("template", "model", *extra)
     layers = [
@@ -46,7 +47,11 @@ def ollama(user, manifest, architecture="llama", extra=()):
     ]
     (root / "manifests" / manifest).parent.mkdir(parents=True, exist_ok=True)
     (root / "manifests" / manifest).write_text(json.dumps({"schemaVersion": 2, "layers": layers}))
-    return write_gguf(root / "blobs" / f"sha256-{digest}", architecture=architecture)
+    return write_gguf(
+        root / "blobs" / f"sha256-{digest}",
+        architecture=architecture,
+        keys={"tokenizer.chat_template": template},
+    )
 
 
 async def test_a_catalog_model_in_the_hugging_face_cache_is_not_downloaded(hub, user, library):
@@ -84,6 +89,7 @@ async def test_ollamas_models_are_offered_only_if_they_load_and_are_tried_once(u
     blob = ollama(user, "registry.ollama.ai/library/llama3.2/latest")
     ollama(user, "hf.co/acme/Small-GGUF/Q4_0")
     ollama(user, "registry.ollama.ai/library/odd/4b", architecture="only-ollama")
+    ollama(user, "registry.ollama.ai/library/old/7b", template="")
     ollama(user, "registry.ollama.ai/me/tuned/latest", extra=["adapter"])
     assert [model.name for model in listed(library, user)] == [
         "hf.co/acme/Small-GGUF:Q4_0",
@@ -93,3 +99,8 @@ async def test_ollamas_models_are_offered_only_if_they_load_and_are_tried_once(u
     with pytest.raises(BadRequest, match="only it can run"):
         await library.pull("odd:4b")
     assert tried.count(blob) == 1
+
+
+def test_the_trial_accepts_a_real_model_and_refuses_one_with_a_tensor_that_it_does_not_know(smollm, tmp_path):
+    (tmp_path / "blob").write_bytes(smollm.read_bytes().replace(b"blk.29.ffn_up", b"blk.29.ffn_xx"))
+    assert can_load(smollm) and not can_load(tmp_path / "blob")

@@ -8,8 +8,8 @@ from pydantic import Field, NonNegativeInt
 from engine.core.frozen import Frozen
 from engine.models.convert.checkpoint import Checkpoint, cannot_convert, damaged
 
-_WORDS = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|%s| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
+_LLAMA3_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
     r"|\s+(?!\S)|\s+"
 )
 # llama.cpp has a fixed set of splitting rules, chosen by name. A wrong name still loads, and quietly
@@ -17,8 +17,7 @@ _WORDS = (
 _SPLITTERS = {
     (("bytes in words",), False): "gpt-2",
     (("single digits", "bytes in words"), False): "smollm",
-    ((_WORDS % r"\p{N}{1,3}", "bytes"), True): "llama-bpe",
-    ((_WORDS % r"\p{N}", "bytes"), False): "qwen2",
+    ((_LLAMA3_WORDS, "bytes"), True): "llama-bpe",
 }
 
 
@@ -106,11 +105,10 @@ class Tokenizer:
         rules = tuple(step.rule() for step in _flatten(self._file.pre_tokenizer))
         splitter = _SPLITTERS.get((rules, model.ignore_merges))
         merges = [merge if isinstance(merge, str) else " ".join(merge) for merge in model.merges]
-        if model.type == "BPE" and splitter and normalizers in ([], ["NFC"]):
+        if model.type == "BPE" and splitter and not normalizers:
             writer.add_tokenizer_model("gpt2")
             writer.add_tokenizer_pre(splitter)
             writer.add_token_merges(merges)
-            writer.add_bool("tokenizer.ggml.normalizer.nfc", bool(normalizers))
             self._write(writer, self._tokens, self._types)
         elif model.byte_fallback and not rules and normalizers == ["Prepend", "Replace"]:
             self._write_sentencepiece(writer, merges)
