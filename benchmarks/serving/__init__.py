@@ -1,0 +1,1 @@
+"""Mesh Console beside llama-server and Ollama, through `/v1`: `python -m benchmarks.serving --help`."""

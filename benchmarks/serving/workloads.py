@@ -1,0 +1,125 @@
+"""What people do with a model server. Each workload gives named figures in seconds."""
+
+import asyncio
+import statistics
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from benchmarks.serving.client import Client, Reply, opening, user
+
+Figures = dict[str, float]
+_ROLE = "You are a storyteller."
+
+
+@dataclass(frozen=True)
+class Size:
+    people: int = 8
+    system_tokens: int = 1500
+    answer_tokens: int = 48
+
+
+@dataclass(frozen=True)
+class Workload:
+    run: Callable[[Client, Size], Awaitable[Figures]]
+    peers: str
+    """The names of the flag sets that could win it."""
+    context: int | None = None
+
+
+async def household(client: Client, size: Size) -> Figures:
+    """Everyone at once, three turns each, under one system prompt: first cold, then with it cached."""
+    system = client.prose(size.system_tokens)
+
+    async def person(first: str, *later: str) -> None:
+        chat = opening(system, first)
+        await client.ask(chat, size.answer_tokens)
+        for question in later:
+            chat.append(user(question))
+            await client.ask(chat, size.answer_tokens)
+
+    figures = {}
+    for name in "household, cold", "household, warm":
+        questions = [[client.question() for _ in range(3)] for _ in range(size.people)]
+        figures[name] = await _timed(*(person(*theirs) for theirs in questions))
+    return figures
+
+
+async def streams(client: Client, size: Size) -> Figures:
+    """Nothing to share: one answer of 256 tokens, then 128 for everyone at once."""
+    one = await _timed(client.ask(opening(_ROLE, client.question()), 256))
+    chats = [opening(client.prose(12), client.question()) for _ in range(size.people)]
+    return {"one stream": one, "unrelated streams": await _timed(*(client.ask(chat, 128) for chat in chats))}
+
+
+async def long_prompt(client: Client, size: Size) -> Figures:
+    reply = await client.ask(opening(_ROLE, client.question(4000)), 1)
+    return {"first token of a cold 4,000-token prompt": reply.times[0]}
+
+
+async def pause(client: Client, size: Size) -> Figures:
+    """The longest silence in a running answer while a 4,000-token prompt arrives."""
+    heard = Reply()
+    arriving = opening(client.prose(12), client.question(4000))
+    running = asyncio.create_task(client.ask(opening(_ROLE, client.question()), 160, heard))
+    while len(heard.times) < 8 and not running.done():
+        await asyncio.sleep(0.01)
+    await asyncio.gather(running, client.ask(arriving, 1))
+    return {"longest pause": heard.longest_pause}
+
+
+async def restart(client: Client, size: Size) -> Figures:
+    """After a restart: the next turn of a 3,000-token chat, and a new chat under an agent's long prompt."""
+    agent = client.prose(1500)
+    chat = opening(_ROLE, client.question(3000))
+    await client.ask(chat, 16)
+    await client.ask(opening(agent, client.question()), 16)
+    client.server.stop()
+    client.server.start()
+    resumed = await client.ask([*chat, user("What happened next?")], 1)
+    fresh = await client.ask(opening(agent, "What can you do?"), 1)
+    return {"first token of a long chat": resumed.times[0], "first token of a new agent chat": fresh.times[0]}
+
+
+async def twelve_chats(client: Client, size: Size) -> Figures:
+    """Twelve chats of 1,500 tokens, used in turn with a context of 8,192."""
+    chats = [opening(_ROLE, client.question(1500)) for _ in range(12)]
+    waits = []
+    for chat in chats * 2:
+        waits.append((await client.ask(chat, 8)).times[0])
+        chat.append(user(client.question()))
+    return {"first token, twelve chats in turn": statistics.median(waits[12:])}
+
+
+async def rewrite(client: Client, size: Size) -> Figures:
+    """The model writes a file out again with one change. A weak model does so once shown how."""
+
+    def task(file: str) -> str:
+        return f"Copy this file exactly, but change the owner to Sam.\n\n```\nowner: Kim\n{file}\n```"
+
+    example, file = (client.prose(tokens).replace(". ", ".\n") for tokens in (40, 450))
+    chat = opening("You edit files.", task(example))
+    chat += [{"role": "assistant", "content": f"```\nowner: Sam\n{example}\n```"}, user(task(file))]
+    reply = await client.ask(chat, 400, temperature=0)
+    likeness = SequenceMatcher(None, reply.text, file[: len(reply.text)], autojunk=False).ratio()
+    print(f"  the copy is {likeness:.0%} like the file")
+    return {"rewriting a file": reply.times[-1]}
+
+
+async def _timed(*work: Awaitable[object]) -> float:
+    began = time.perf_counter()
+    await asyncio.gather(*work)
+    return time.perf_counter() - began
+
+
+_MANY = "slots,unified,no-ram-cache,slots-bf16,ollama-slots"
+WORKLOADS = {
+    "household": Workload(household, f"default,one-slot,one-slot-bf16,two-slots,{_MANY},ollama"),
+    "streams": Workload(streams, f"default,one-slot,one-slot-bf16,{_MANY}"),
+    "long-prompt": Workload(long_prompt, "default,one-slot,one-slot-bf16,ollama"),
+    "pause": Workload(pause, "default,small-batch,ollama-slots"),
+    "restart": Workload(restart, "default,ollama"),
+    "twelve-chats": Workload(twelve_chats, "default,one-slot,one-slot-bf16,ollama", context=8192),
+    "rewrite": Workload(rewrite, "default,ngram-simple,ngram-mod,ngram-map-k,ngram-bf16,ollama"),
+}
