@@ -25,6 +25,7 @@ def home(tmp_path, monkeypatch):
     folder = tmp_path / "Zoë 田中"
     monkeypatch.setenv("MESH_CONSOLE_HOME", str(folder))
     monkeypatch.setenv("MESH_CONSOLE_RELAYS", "off")
+    monkeypatch.setenv("MESH_CONSOLE_OTHER_APPS", "false")
     return folder
 
 
