@@ -23,12 +23,14 @@ from sqlalchemy import insert, text
 from sqlmodel import Session
 
 from engine.client.sdk import Client
+from engine.core.chats import Turn
 from engine.core.paths import Home
 from engine.store import chats
 from engine.store.database import Database
 from engine.store.tables import EntryRow
 
 COMMAND = [sys.executable, "-c", "from dashboard.launcher import main; main()"]
+MODEL = Path(__file__).parents[1] / ".venv/assets/models/SmolLM2-135M-Instruct.gguf"
 LONG_CHAT, USUAL_CHAT = 2000, 20
 
 _random = random.Random(0)
@@ -63,6 +65,14 @@ def median_ms(work: Callable[[], object], times: int = 5) -> float:
     return statistics.median(samples) * 1000
 
 
+def first_word(client: Client) -> None:
+    chat_id = client.create_chat().id
+    turn: Turn | None = client.send(chat_id, "Tell me a story.")
+    while turn and not (turn.done or turn.answer.text):
+        turn = client.wait_turn(chat_id, turn.version, 10)
+    client.stop(chat_id)
+
+
 def measure(home: Home) -> dict[str, float]:
     environment = {**os.environ, "MESH_CONSOLE_HOME": str(home.root), "MESH_CONSOLE_OTHER_APPS": "false"}
 
@@ -72,19 +82,29 @@ def measure(home: Home) -> dict[str, float]:
         )
 
     start = time.perf_counter()
-    serve = [*COMMAND, "serve", "--no-dashboard", "--port", "0", "--api-port", "0"]
+    serve = [*COMMAND, "serve", "--no-dashboard", "--port", "0", "--api-port", "0", "--model", str(MODEL)]
     with subprocess.Popen(serve, env=environment, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout and process.stdout.readline()
             results = {"`serve`, until it listens": (time.perf_counter() - start) * 1000}
             client = Client.local(home)
-            long_chat = client.state().session_id
+            while (state := client.state()).progress:
+                client.wait_state(state.event, 1)
+            results["Until the model runs"] = (time.perf_counter() - start) * 1000
+            long_chat = state.session_id
+
+            def send_and_stop(chat_id: str) -> None:
+                client.send(chat_id, "Tell me a story.")
+                client.stop(chat_id)
+
             routes: dict[str, Callable[[], object]] = {
                 "`--help`": command("--help"),
                 "`status`": command("status"),
                 "State": client.state,
                 "List of chats": client.chats,
                 "New chat": client.create_chat,
+                "New chat, its first word, and Stop": lambda: first_word(client),
+                "Send in the longest chat, and Stop": lambda: send_and_stop(long_chat),
                 "History of the longest chat": lambda: client.history(long_chat),
                 "Its last 40 messages": lambda: client.history(long_chat, 40),
                 "Search, the commonest word": lambda: client.search(WORDS[0]),
@@ -92,7 +112,9 @@ def measure(home: Home) -> dict[str, float]:
             }
             results |= {name: median_ms(work) for name, work in routes.items()}
             results["Delete the longest chat"] = median_ms(lambda: client.delete(long_chat), times=1)
-            results["Memory after all that, MB"] = psutil.Process(process.pid).memory_info().rss / 1e6
+            results["The engine's memory after all that, in MB"] = (
+                psutil.Process(process.pid).memory_info().rss / 1e6
+            )
             results["`stop`"] = median_ms(command("stop"), times=1)
         finally:
             process.terminate()

@@ -134,8 +134,8 @@ class ScriptedWorkers(Workers):
         self.started.append(ScriptedModel(name=file.name, kind=file.kind))
         return self.started[-1]
 
-    async def fits(self, file, beside):
-        return len(beside) < self.room
+    async def fitting(self, files, beside, share=1):
+        return list(files) if len(beside) < self.room else []
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import typer
 from engine.cli.output import Json, show, show_json, tell
 from engine.cli.running import client, settle
 from engine.core.errors import BadRequest, ConsoleError, NeedsConsent
+from engine.services.typed import MESSAGE_CHARACTERS
 
 if TYPE_CHECKING:
     from engine.client.sdk import Client
@@ -70,8 +71,6 @@ def _converse(console: Client, session_id: str, text: str, model: str, quietly: 
 
 
 def _read_input() -> str:
-    from engine.services.typed import MESSAGE_CHARACTERS
-
     try:
         with open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False) as text:
             return text.read(MESSAGE_CHARACTERS + 1)

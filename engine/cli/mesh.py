@@ -165,5 +165,6 @@ def _member_id(name: str) -> str:
         p.id for p in peers if p.name == name
     ]
     if len(found) != 1:
-        raise NotFound(f"{len(found)} members go by {name}. Give the id that `mesh-console status` shows.")
+        who = "Several members go" if found else "No member goes"
+        raise NotFound(f"{who} by {name}. Give the id that `mesh-console status` shows.")
     return found[0]

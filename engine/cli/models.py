@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from engine.cli.output import Json, ProgressLine, show, show_json, show_table, tell
-from engine.cli.running import client, client_if_running, portable
+from engine.cli.running import client, client_if_running
+from engine.services.typed import portable
 
 if TYPE_CHECKING:
     from engine.models.library import Library

@@ -31,8 +31,8 @@ def run(
     from engine.core.settings import Settings
     from engine.server.running import Running
 
-    settings = Settings.load(home, **ports)
     _keep_log(home)
+    settings = Settings.load(home, **ports)
     try:
         running = Running(home, settings, wishes, pages)
     except Busy:

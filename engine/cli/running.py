@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.cli.output import ProgressLine
@@ -48,8 +46,3 @@ def finish(console: Client) -> None:
     """Wait for what was just begun, and fail as it does."""
     if problem := settle(console).error:
         raise problem.error()
-
-
-def portable(ref: str) -> str:
-    """A path is made absolute, since the instance, now or after a restart, may run in another folder."""
-    return str(Path(ref).absolute()) if os.path.lexists(ref) else ref

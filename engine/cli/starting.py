@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from engine.cli.output import Json, show_json, tell
-from engine.cli.running import address, client, finish, portable, settle
+from engine.cli.running import address, client, finish, settle
 from engine.core.errors import Conflict
+from engine.services.typed import portable
 from engine.services.wishes import Wishes
 
 if TYPE_CHECKING:

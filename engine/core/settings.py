@@ -50,6 +50,13 @@ class Settings(BaseSettings):
     threads: int | None = Field(
         None, ge=1, le=1024, description="The CPU threads that a model uses. Unset, they follow the cores."
     )
+    unload_after: float = Field(
+        15,
+        gt=0,
+        allow_inf_nan=False,
+        description="The minutes after its last request at which a model that was loaded on demand is "
+        "unloaded. Models that you hosted or loaded stay.",
+    )
     attach_key: SecretStr | None = Field(None, description="The API key of the server given to `--attach`.")
     attach_context: int | None = Field(
         None, ge=256, description="The attached server's tokens of context, where it doesn't state them."
@@ -88,5 +95,5 @@ def _read(path: Path) -> dict[str, object]:
         return {}
     except UnicodeDecodeError:
         raise BadRequest(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
+    except tomllib.TOMLDecodeError as error:
         raise BadRequest(f"Correct or remove {path}, which cannot be read: {error}.") from None

@@ -72,7 +72,7 @@ class Send(Body):
     edit: str = ""
 
 
-class Chat(Send):
+class SendAndStream(Send):
     session_id: str | None = None
 
 

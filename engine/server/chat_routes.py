@@ -19,7 +19,7 @@ def chat_routes(engine: Engine) -> APIRouter:
     chats, turns = engine.chats, engine.turns
 
     @routes.post("/chat")
-    async def chat(body: bodies.Chat) -> StreamingResponse:
+    async def chat(body: bodies.SendAndStream) -> StreamingResponse:
         """Send a message and stream its answer. Without `session_id` it goes to the active chat."""
         session_id = body.session_id or engine.states.latest.session_id or (await chats.draft()).id
         turn = await turns.send(session_id, body.text, body.model or "auto", body.edit)

@@ -1,6 +1,5 @@
 """Who may answer a request: the `Model` that chats and `/v1` both use."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
@@ -10,20 +9,16 @@ from engine.core.errors import NeedsConsent, Unavailable, UnknownModel
 from engine.core.model import ModelInfo
 from engine.core.request import Request
 from engine.mesh.routing import AUTOMATIC
-from engine.models.library import Library
-from engine.services.loaded import LoadedModels
 from engine.services.membership import Membership
+from engine.services.on_demand import OnDemand
 from engine.services.states import States
 
 
 class Answering:
-    def __init__(
-        self, membership: Membership, library: Library, loaded: LoadedModels, states: States
-    ) -> None:
+    def __init__(self, membership: Membership, on_demand: OnDemand, states: States) -> None:
         self._mesh = membership.mesh
         self._router = membership.router
-        self._library = library
-        self._loaded = loaded
+        self._on_demand = on_demand
         self._states = states
 
     def models(self) -> tuple[ModelInfo, ...]:
@@ -42,15 +37,11 @@ class Answering:
         return THIS_COMPUTER, self._router.local.stream(request)
 
     async def prepare(self, model: str) -> None:
-        """Load a model that nobody offers, if the library has it. It never downloads or opens a path."""
+        """Wait for members that are reconnecting, and then turn to the library for a missing model."""
         if not self._is_ready(model):
             await self._mesh.settle()
-        if model in AUTOMATIC or self._is_ready(model):
-            return
-        for file in await asyncio.to_thread(self._library.list):
-            if file.name == model:
-                await self._loaded.load_on_demand(file)
-                return
+        if model not in AUTOMATIC and not self._is_ready(model):
+            await self._on_demand.load(model)
 
     def reach_for(self, pinned: str, model: str) -> str:
         """The reach that a chat has from its next message on, or the reason why nothing may answer it."""

@@ -10,7 +10,7 @@ from typing import Concatenate, ParamSpec
 from sqlmodel import Session
 
 from engine.core.chats import THIS_COMPUTER, Chat, History, Hit
-from engine.core.errors import BadRequest, Conflict
+from engine.core.errors import BadRequest, Conflict, ConsoleError
 from engine.services.loaded import LoadedModels
 from engine.services.states import States
 from engine.services.turns import Turns
@@ -30,6 +30,7 @@ class Chats:
         self._turns = turns
         self._models = models
         self._workspaces = workspaces
+        self._erasing: asyncio.Task[None] | None = None
 
     async def reopen(self) -> None:
         await self._database.run(entries.close_interrupted)
@@ -85,10 +86,23 @@ class Chats:
         await self._turns.stop(chat_id)
         async with self._turns.writer(chat_id):
             chat = await self._change(chats.delete, chat_id)
-        await asyncio.gather(self._models.forget(chat.id), self._database.erase_deleted())
+        self._erasing = asyncio.create_task(self._erase(after=self._erasing))
+        await self._models.forget(chat.id)
         # A workspace that holds files is the person's to clear.
         with suppress(OSError):
             (self._workspaces / chat.id).rmdir()
+
+    async def close(self) -> None:
+        if self._erasing:
+            await self._erasing
+
+    async def _erase(self, after: asyncio.Task[None] | None) -> None:
+        """This takes time in step with the whole store, so a deletion doesn't wait for it."""
+        if after:
+            await after
+        # With the disk full, the next deletion finishes the work.
+        with suppress(ConsoleError):
+            await self._database.erase_deleted()
 
     def _prepared(self, chat: Chat) -> Chat:
         Path(chat.workspace).mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,7 @@ from engine.services.library import open_library
 from engine.services.loaded import LoadedModels
 from engine.services.membership import Membership
 from engine.services.node import Node
+from engine.services.on_demand import OnDemand
 from engine.services.states import States
 from engine.services.turns import Turns
 from engine.services.workers import Workers
@@ -29,7 +30,9 @@ class Engine:
         self._jobs = Jobs(self._changed)
         self.hosting = Hosting(self.database, self.library, self.loaded, self._jobs.report, self._changed)
         self.node = Node(self.states, self._jobs, self.hosting, self.loaded, self.membership)
-        self.answering = Answering(self.membership, self.library, self.loaded, self.states)
+        mesh, idle_seconds = self.membership.mesh, settings.unload_after * 60
+        self._on_demand = mesh.shelf = OnDemand(self.library, self.loaded, workers, mesh, idle_seconds)
+        self.answering = Answering(self.membership, self._on_demand, self.states)
         self.turns = Turns(self.database, self.states, self.answering)
         self.chats = Chats(self.database, self.states, self.turns, self.loaded, home.workspaces)
 
@@ -37,7 +40,9 @@ class Engine:
     async def open(home: Home, settings: Settings, workers: Workers | None = None) -> "Engine":
         """Nothing is loaded or connected until `node.start`."""
         home.create()
-        engine = Engine(home, settings, workers or Workers(home, settings))
+        workers = workers or Workers(home, settings)
+        engine = Engine(home, settings, workers)
+        await workers.trim_cache()
         await engine.chats.reopen()
         await engine.hosting.recall()
         engine.membership.mesh.hardware = _one_line(await asyncio.to_thread(hardware.scan))
@@ -51,8 +56,8 @@ class Engine:
 
     async def close(self) -> None:
         await self.wind_down()
-        await self._jobs.cancel()
-        await asyncio.gather(self.membership.mesh.close(), self.loaded.unload_all())
+        await asyncio.gather(self._jobs.cancel(), self._on_demand.close())
+        await asyncio.gather(self.membership.mesh.close(), self.loaded.unload_all(), self.chats.close())
         self.database.close()
 
     def _models_changed(self) -> None:
@@ -61,6 +66,7 @@ class Engine:
 
     def _changed(self) -> None:
         self.turns.keep_within(self.membership.mesh.roster.mesh_id)
+        self._on_demand.notice_change()
         self.node.publish()
 
 

@@ -10,6 +10,7 @@ from engine.core.state import Progress
 from engine.models.entries import LocalModel as ModelFile
 from engine.models.library import Library
 from engine.services.loaded import LoadedModels
+from engine.services.typed import portable
 from engine.store import notes
 from engine.store.database import Database
 
@@ -51,7 +52,7 @@ class Hosting:
 
     async def host(self, ref: str) -> None:
         """The wish is stored first, so a download that a kill interrupts goes on at the next start."""
-        before = self.plan.model
+        ref, before = portable(ref), self.plan.model
         running = [file for file in self._loaded.files() if file.name == self._hosted_name]
         try:
             await self.revise(model=ref)
@@ -83,6 +84,7 @@ class Hosting:
         return await asyncio.to_thread(self._library.find, ref)
 
     async def add(self, ref: str) -> str:
+        ref = portable(ref)
         file = await self._library.pull(ref, self._report)
         await self._loaded.load(file)
         if file.name != self._hosted_name:

@@ -20,6 +20,6 @@ def open_library(home: Home, settings: Settings) -> Library:
 
 
 def _can_load(path: Path) -> bool:
-    from engine.inference.trial import can_load
+    from engine.inference.llama.trial import can_load
 
     return can_load(path)

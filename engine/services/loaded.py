@@ -1,12 +1,14 @@
 """The models that this computer holds in memory, and the attached servers that it offers as its own."""
 
 import asyncio
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
+import time
+from collections.abc import AsyncGenerator, Callable, Iterable
+from dataclasses import dataclass, field
 
-from engine.core.errors import Conflict, ConsoleError, OutOfMemory, Unavailable
-from engine.core.model import HostedModel
+from engine.core.deltas import Delta
+from engine.core.errors import Conflict, OutOfMemory
+from engine.core.model import HostedModel, ModelInfo
+from engine.core.request import Request
 from engine.models.entries import LocalModel as ModelFile
 from engine.services import prompt
 from engine.services.workers import ClosableModel, Worker, Workers
@@ -14,10 +16,33 @@ from engine.services.workers import ClosableModel, Worker, Workers
 
 @dataclass
 class Loaded:
+    """A `HostedModel` that knows when it was last asked."""
+
     file: ModelFile
     worker: Worker
     kept: bool
-    """The person asked for it. A model that a request loaded gives way when memory is short."""
+    """The person asked for it. A model that a request loaded gives way when it is idle."""
+    asked_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.worker.info
+
+    @property
+    def load(self) -> int:
+        return self.worker.load
+
+    @property
+    def tokens_per_second(self) -> float:
+        return self.worker.tokens_per_second
+
+    @property
+    def may_go(self) -> bool:
+        return not self.kept and not self.load
+
+    def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
+        self.asked_at = time.monotonic()
+        return self.worker.stream(request)
 
 
 class LoadedModels:
@@ -27,11 +52,10 @@ class LoadedModels:
         self._loaded: dict[str, Loaded] = {}
         self._attached: dict[str, ClosableModel] = {}
         self._loading = asyncio.Lock()
-        self._on_demand: dict[str, asyncio.Task[None]] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
     def offered(self) -> list[HostedModel]:
-        return [*(loaded.worker for loaded in self._loaded.values()), *self._attached.values()]
+        return [*self._loaded.values(), *self._attached.values()]
 
     def files(self) -> list[ModelFile]:
         return [loaded.file for loaded in self._loaded.values()]
@@ -57,22 +81,15 @@ class LoadedModels:
                 raise Conflict(f"Another model named {file.name} is loaded. Unload it, or rename this file.")
             else:
                 await self._make_room(file, replacing, kept)
-                loaded = Loaded(file, await self._start(file), kept)
+                loaded = Loaded(file, await self._workers.start(file), kept)
+                if loaded.info.kind == "chat":
+                    # This only starts the work.
+                    await loaded.worker.warm((prompt.SYSTEM,), ())
             # Nothing is awaited from here on, so a cancel leaves the old model or the new, and never both.
             if replaced := self._loaded.pop(replacing, None):
                 self._close(replaced.worker)
             self._loaded[file.name] = loaded
             self._on_change()
-
-    async def load_on_demand(self, file: ModelFile) -> None:
-        """Requests share one load, which goes on if they hang up, so that their next try finds it ready."""
-        if (task := self._on_demand.get(file.name)) is None:
-            task = self._on_demand[file.name] = asyncio.create_task(self.load(file, kept=False))
-            task.add_done_callback(lambda _: self._on_demand.pop(file.name))
-        await asyncio.wait([task])
-        if task.cancelled():
-            raise Unavailable(f"The loading of {file.name} was stopped. Try again.")
-        task.result()
 
     async def unload(self, name: str) -> None:
         loaded = self._loaded.pop(name, None)
@@ -80,11 +97,14 @@ class LoadedModels:
             self._on_change()
             await asyncio.wait([self._close(model)])
 
+    async def unload_idle(self, seconds: float) -> None:
+        for name, loaded in list(self._loaded.items()):
+            if loaded.may_go and time.monotonic() - loaded.asked_at > seconds:
+                await self.unload(name)
+
     async def unload_all(self) -> None:
-        for task in self._on_demand.values():
-            task.cancel()
         unloads = [self.unload(name) for name in [*self._loaded, *self._attached]]
-        await asyncio.gather(*self._on_demand.values(), *self._closing, *unloads, return_exceptions=True)
+        await asyncio.gather(*self._closing, *unloads, return_exceptions=True)
 
     async def forget(self, chat_id: str) -> None:
         """Remove a deleted chat from the caches, in memory and on the disk."""
@@ -92,8 +112,8 @@ class LoadedModels:
         await self._workers.forget(chat_id)
 
     async def _make_room(self, file: ModelFile, replacing: str, asked_for: bool) -> None:
-        while not await self._workers.fits(file, self.files()):
-            idle = (name for name, other in self._loaded.items() if not other.kept and not other.worker.load)
+        while not await self._workers.fitting([file], self.files()):
+            idle = (name for name, other in self._loaded.items() if other.may_go)
             if leaving := next(idle, replacing if replacing in self._loaded else ""):
                 await self.unload(leaving)
             elif self._loaded:
@@ -103,18 +123,6 @@ class LoadedModels:
                 return
             else:
                 raise OutOfMemory(f"{file.name} does not fit in the free memory. Choose a smaller model.")
-
-    async def _start(self, file: ModelFile) -> Worker:
-        worker = await self._workers.start(file)
-        try:
-            if worker.info.kind == "chat":
-                # Only the speed of the first answer depends on this, and that answer will report any fault.
-                with suppress(ConsoleError):
-                    await worker.warm((prompt.SYSTEM,), ())
-        except BaseException:
-            self._close(worker)
-            raise
-        return worker
 
     def _close(self, model: ClosableModel) -> asyncio.Task[None]:
         task = asyncio.create_task(model.close())

@@ -1,4 +1,7 @@
-"""Checks on the text that a person gives to the engine."""
+"""Checks and prepares the text that a person gives to the engine."""
+
+import os
+from pathlib import Path
 
 from engine.core.errors import BadRequest, TooLarge
 
@@ -19,3 +22,8 @@ def checked(text: str, what: str, limit: int) -> str:
     except UnicodeEncodeError:
         raise BadRequest(f"The {what} has bytes that are not text. Send it as UTF-8.") from None
     return text
+
+
+def portable(ref: str) -> str:
+    """A path is made absolute, since the instance, now or after a restart, may run in another folder."""
+    return str(Path(ref).absolute()) if os.path.lexists(ref) else ref

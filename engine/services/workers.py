@@ -3,12 +3,14 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Protocol
 
 from engine.core.messages import Message, Tool
 from engine.core.model import HostedModel
 from engine.core.paths import Home
 from engine.core.settings import Settings
+from engine.inference import disk
 from engine.models import fit, hardware
 from engine.models.entries import LocalModel as ModelFile
 from engine.models.header import read_header
@@ -49,15 +51,29 @@ class Workers:
             threads=self._settings.threads,
         )
 
-    async def fits(self, file: ModelFile, beside: Sequence[ModelFile]) -> bool:
-        header, computer = await asyncio.to_thread(lambda: (read_header(file.path), hardware.scan()))
-        # Weights are mapped from their files, so the system counts those in use as available memory.
-        mapped = 0 if computer.accelerators else sum(other.size for other in beside)
-        projector = file.projector.stat().st_size if file.projector else 0
-        context = self._settings.context or min(header.context, fit.SMALLEST_CONTEXT)
-        return fit.memory_needed(header, context, projector) <= computer.model_bytes - mapped
+    async def fitting(
+        self, files: Sequence[ModelFile], beside: Sequence[ModelFile], share: float = 1
+    ) -> list[ModelFile]:
+        """Those of `files` that would each fit in that `share` of the free memory."""
+
+        def choose() -> list[ModelFile]:
+            computer = hardware.scan()
+            # Weights are mapped from their files, so the system counts those in use as available memory.
+            mapped = 0 if computer.accelerators else sum(other.size for other in beside)
+            room = share * (computer.model_bytes - mapped)
+            return [file for file in files if _least_memory(file, self._settings.context) <= room]
+
+        return await asyncio.to_thread(choose)
 
     async def forget(self, chat_id: str) -> None:
-        from engine.inference.disk import forget_chat
+        await asyncio.to_thread(disk.forget_chat, self._home.cache, chat_id)
 
-        await asyncio.to_thread(forget_chat, self._home.cache, chat_id)
+    async def trim_cache(self) -> None:
+        await asyncio.to_thread(disk.trim, self._home.cache)
+
+
+@lru_cache(maxsize=1024)
+def _least_memory(file: ModelFile, context: int | None) -> int:
+    header = read_header(file.path)
+    projector = file.projector.stat().st_size if file.projector else 0
+    return fit.memory_needed(header, context or min(header.context, fit.SMALLEST_CONTEXT), projector)

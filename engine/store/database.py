@@ -44,7 +44,9 @@ class Database:
 
     async def erase_deleted(self) -> None:
         """Clear the search index and the write-ahead log of the text of whatever was deleted."""
-        await self.run(search.purge)
+        first = True
+        while await self.run(search.purge, first):
+            first = False
 
         def checkpoint() -> None:
             with self._explained(), closing(self._engine.raw_connection()) as connection:

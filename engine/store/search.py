@@ -11,6 +11,7 @@ from engine.store.tables import ChatRow, EntryRow
 
 MAX_HITS = 50
 _SNIPPET_STEP = 40
+_PURGE_PAGES = 100
 # Shorter prefixes match most of the index, which is slow and finds nothing in particular.
 _SHORTEST_PREFIX = 3
 
@@ -46,10 +47,17 @@ def index(session: Session, row: ChatRow | EntryRow) -> None:
     )
 
 
-def purge(session: Session) -> None:
-    """Rewrite the index, which until then only marks the words of a deleted chat as gone."""
+def purge(session: Session, first: bool) -> bool:
+    """One short step of rewriting the index, which only marks deleted words as gone. True if more remain."""
+    connection = session.connection()
+    changes = text("SELECT total_changes()")
+    before = connection.scalar(changes)
     for table in ("chat_search", "entry_search"):
-        session.connection().execute(text(f"INSERT INTO {table}({table}) VALUES ('optimize')"))
+        # A negative size begins a merge of everything, and a positive one goes on with it.
+        merge = text(f"INSERT INTO {table}({table}, rank) VALUES ('merge', :pages)")
+        connection.execute(merge, {"pages": -_PURGE_PAGES if first else _PURGE_PAGES})
+    # Each command counts as one change even when it finds nothing to do.
+    return bool(connection.scalar(changes) - before > 2)
 
 
 def search(session: Session, query: str) -> list[Hit]:

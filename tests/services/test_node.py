@@ -163,6 +163,23 @@ def test_a_model_loaded_on_demand_gives_way_and_one_that_was_asked_for_does_not(
     assert names(node.console.state()) == [EMBEDDER]
 
 
+def test_only_a_model_that_was_loaded_on_demand_is_unloaded_when_idle(home, file):
+    with in_process(home, unload_after=0.001) as node:
+        shelve(node.console, file(SMOL))
+        node.console.load_model(file(EMBEDDER))
+        node.http.post("/v1/completions", json={"model": SMOL, "prompt": "hi"})
+        assert eventually(lambda: node.workers.started[2].closed)
+        assert names(node.console.state()) == [EMBEDDER]
+
+
+def test_a_member_can_have_a_spare_model_loaded(node, file, tmp_path):
+    shelve(node.console, file(SMOL))
+    with in_process(tmp_path / "guest", wishes=Wishes(join=node.console.invite().link)) as guest:
+        body = {"model": SMOL, "prompt": "hi"}
+        eventually(lambda: guest.ready().http.post("/v1/completions", json=body).is_success)
+    assert names(node.console.state()) == [SMOL]
+
+
 def test_deleting_a_chat_tells_each_loaded_model_to_forget_it(node, file):
     host(node.console, file(SMOL))
     chat = node.console.create_chat().id

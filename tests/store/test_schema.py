@@ -87,7 +87,8 @@ async def test_a_full_disk_refuses_the_whole_message_and_keeps_the_rest(database
 
 async def test_a_deleted_chat_leaves_no_text_in_the_files(database, chat_with, path):
     history = await chat_with("the password is swordfish")
-    await chat_with("another chat")
+    for chat in range(8):
+        await chat_with(" ".join(f"word{chat}x{number}" for number in range(30_000)))
     await database.run(chats.delete, history.session.id)
     await database.erase_deleted()
     assert not any(b"wordfish" in file.read_bytes() for file in path.parent.iterdir())
