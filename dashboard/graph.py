@@ -41,7 +41,7 @@ def figure(roster: Roster, seats: dict[str, int]) -> go.Figure:
     layout = {
         "template": "none",
         "xaxis": hidden | {"range": [min(xs) - 0.5, max(xs) + 0.5]},
-        "yaxis": hidden | {"range": [min(ys) - 0.65, max(ys) + 0.35]},
+        "yaxis": hidden | {"range": [min(ys) - 0.6, max(ys) + 0.4]},
         "annotations": _round_trips(roster, places) if labelled else [],
         "font": {"family": "Source Sans, sans-serif", "size": 14, "color": TEXT},
         "hoverlabel": {"bgcolor": "#171717", "bordercolor": LINE, "font": {"color": TEXT}},

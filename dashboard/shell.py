@@ -33,7 +33,7 @@ def _surround(name: str) -> None:
         routes.go("join")
     if name not in routes.WIZARD or state.phase == "running" or facade.console().chats():
         with st.sidebar:
-            with st.container(gap=None):
+            with st.container(gap="small"):
                 for place, icon in PLACES.items():
                     st.page_link(files.page(place), icon=icon, width="stretch")
             rail.draw(state, on_chat_page=name == "chat")

@@ -95,7 +95,10 @@ def byline(answer: Entry, my_id: str) -> str:
     if not answer.node_id:
         return ""
     # A member chooses its own name, so only the wording can tell this computer from another.
-    maker = "Answered on this computer" if answer.node_id == my_id else f"Answered by {answer.node_name}"
+    where = "on this computer" if answer.node_id == my_id else f"by {answer.node_name}"
+    if answer.outcome == "writing":
+        return f"Being answered {where}"
+    maker = f"Answered {where}"
     if answer.continued_by:
         maker += f", continued by {' and '.join(answer.continued_by)}"
     pace = speed(answer.tokens_per_second) if answer.tokens_per_second else ""

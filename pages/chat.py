@@ -16,10 +16,6 @@ state, roster = facade.console().state(), facade.console().mesh_status()
 history = tab.history()
 can_answer = bool(facade.chat_models(roster))
 
-with st.container():
-    for sentence in state.notices:
-        notices.warning(sentence)
-
 if history and history.messages:
     with st.container(key="transcript", gap="xsmall"):
         transcript.draw(history, roster.me.id)
@@ -31,6 +27,9 @@ else:
             with st.grid(2, min_column_width=280, gap="xsmall", key="starters"):
                 for starter, icon in STARTERS.items():
                     st.button(starter, icon=icon, width="stretch", on_click=tab.send, args=(starter,))
+
+for sentence in state.notices:
+    notices.warning(sentence)
 
 if not can_answer:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):

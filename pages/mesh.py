@@ -32,12 +32,17 @@ with st.container(gap=None):
     if roster.notice:
         notices.warning(roster.notice)
 
-with st.container(border=True, gap=None):
+# Alone, the invite matters more than a graph of one.
+above, picture, below = st.container(), st.container(border=True, gap=None), st.container()
+with below if roster.peers else above:
+    invites.draw(roster)
+
+with picture:
     seats = graph.seat((peer.id for peer in roster.peers), st.session_state.get("seats", {}))
     st.session_state["seats"] = seats
     st.plotly_chart(
         graph.figure(roster, seats),
-        height=200 if len(seats) < 3 else 380,
+        height=170 if len(seats) < 3 else 380,
         theme=None,
         key="graph",
         config={"displayModeBar": False},
@@ -47,8 +52,6 @@ with st.container(border=True, gap=None):
         ":orange[●] Runs a model &emsp; ● Chats only &emsp; :orange[━]&nbsp;Answering&nbsp;now",
         text_alignment="center",
     )
-
-invites.draw(roster)
 
 if roster.mesh_id:
     members.draw(roster)

@@ -19,7 +19,7 @@ with st.container(gap=None):
 st.subheader("On this computer", anchor=False)
 library.draw(facade.console().library(), usage.paused, state)
 
-st.subheader("Get another", anchor=False)
+st.subheader("Get a model", anchor=False)
 diagnosis = facade.diagnose()
 missing = [option for option in diagnosis.catalog if not option.downloaded]
 offers.rows(missing[:SUGGESTED], "models", "catalog", diagnosis.recommended)

@@ -7,7 +7,7 @@ import streamlit as st
 from dashboard import facade, live, routes, setup, wording
 from dashboard.safe_markdown import plain
 from dashboard.widgets import notices
-from dashboard.widgets.copy_button import copy_button
+from dashboard.widgets.browser import copy_button
 
 
 def stage() -> object:
@@ -33,7 +33,7 @@ elif state.phase == "idle":
 elif state.error and state.error.code == facade.NeedsConsent.code and attempt:
     st.title("Switch to another mesh?", anchor=False)
     st.markdown(plain(state.error.message))
-    st.caption("Your chats stay here, and none goes to the new mesh unless you agree.")
+    st.caption("No chat goes to the new mesh unless you agree.")
     with st.container(horizontal=True):
         if st.button("Switch", type="primary"):
             setup.begin(replace(attempt, switch=True))

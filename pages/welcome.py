@@ -25,8 +25,6 @@ with st.grid(2, min_column_width=280):
             routes.go("power_setup")
     with st.container(border=True, height="stretch", key="card-join"):
         st.subheader(":primary[:material/group:] Have an invite?", anchor=False)
-        st.markdown(
-            "Chat with the model on a friend's computer, with nothing to download."
-        )
+        st.markdown("Chat with the model on a friend's computer, with nothing to download.")
         if st.button("Join a friend", width="stretch"):
             routes.go("join")

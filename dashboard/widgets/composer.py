@@ -46,7 +46,7 @@ def _refused(refusal: tab.Refusal) -> None:
 def _audience(roster: Roster, local: bool) -> str:
     if local or not roster.mesh_id:
         return ":material/lock: Stays on this computer"
-    return ":material/group: The computer that answers can read this chat"
+    return ":material/group: Whoever answers can read this chat"
 
 
 def _options(history: History | None, roster: Roster, local: bool) -> None:

@@ -8,7 +8,7 @@ import streamlit as st
 from dashboard import wording
 from dashboard.facade import Invitation, Roster, console
 from dashboard.widgets import notices
-from dashboard.widgets.copy_button import copy_button
+from dashboard.widgets.browser import copy_button
 
 LIFETIMES = {"1 hour": 3600, "1 day": 86400, "7 days": 7 * 86400, "30 days": 30 * 86400}
 

@@ -86,6 +86,7 @@ def _row(chat: Chat, is_open: bool, answering: bool) -> bool:
             key=f"open-{chat.id}",
             icon="spinner" if answering else ":material/archive:" if chat.archived else None,
             type="tertiary",
+            size="medium",
             width="stretch",
             on_click=tab.open_chat,
             args=(chat.id,),
@@ -96,6 +97,7 @@ def _row(chat: Chat, is_open: bool, answering: bool) -> bool:
             key=f"icon-menu-{chat.id}",
             icon=":material/more_horiz:",
             type="tertiary",
+            size="medium",
             on_click=_choose,
             args=(chat.id,),
         )

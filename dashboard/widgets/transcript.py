@@ -8,7 +8,7 @@ from dashboard import tab, wording
 from dashboard.facade import Entry, History, console
 from dashboard.safe_markdown import plain
 from dashboard.widgets import notices, prose
-from dashboard.widgets.copy_button import copy_button
+from dashboard.widgets.browser import copy_button, scroll_to_end
 
 FRAME = 0.07
 # An unfinished block is sent whole each time, so a long one is redrawn less often.
@@ -17,6 +17,7 @@ FOLD = 2000
 
 
 def draw(history: History, my_id: str) -> None:
+    scroll_to_end(history.messages[-1].id)
     if history.earlier:
         with st.container(horizontal_alignment="center"):
             st.button(f"Show earlier messages ({history.earlier:,})", on_click=tab.show_earlier)
@@ -135,7 +136,7 @@ def _running(chat_id: str, entry: Entry, my_id: str) -> None:
             else:
                 thought.markdown(_waiting(answer))
             unfinished = text.update(answer.text)
-            byline.caption(plain(wording.byline(answer.model_copy(update={"tokens_per_second": 0}), my_id)))
+            byline.caption(plain(wording.byline(answer, my_id)))
             if not page_is_drawn:
                 return
             time.sleep(min(max(FRAME, unfinished / CHARACTERS_PER_SECOND), 2))

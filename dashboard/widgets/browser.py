@@ -1,0 +1,24 @@
+"""The two things that only a script in the browser can do: copy, and scroll."""
+
+import streamlit as st
+from streamlit.components.v2.types import ComponentRenderer
+
+from dashboard import files
+
+
+def copy_button(label: str, text: str, key: str, look: str = "secondary") -> None:
+    """`look` is "primary", "secondary", or "icon" for one whose label is only spoken."""
+    data = {"label": label, "text": text, "look": look}
+    _script("copy_button")(key=key, data=data, width="content", height=32 if look == "icon" else 40)
+
+
+def scroll_to_end(key: str) -> None:
+    """Scroll down whenever `key` changes, and follow the page's end until the person scrolls up."""
+    with st.container(key="unseen-scroller"):
+        _script("scroll_to_end")(key=f"end-{key}")
+
+
+@st.cache_resource(show_spinner=False)
+def _script(name: str) -> ComponentRenderer:
+    source = (files.ASSETS / f"{name}.js").read_text(encoding="utf-8")
+    return st.components.v2.component(name, js=source, isolate_styles=False)
