@@ -45,13 +45,12 @@ async def hop(lab: Lab) -> None:
     host, guest = await lab.mesh(host=0.005, guest=0)
     for round_trip in (0, 20, 100):
         lab.switch.delay = round_trip / 2000
-        await guest.ask(100)
-        here, there = [[(await who.ask(1)).times[0] for _ in range(30)] for who in (host, guest)]
-        added = 1000 * (statistics.median(there) - statistics.median(here))
-        ratio = _speed(await guest.ask(300)) / _speed(await host.ask(300))
-        print(
-            f"round trip {round_trip} ms: first token {added:.1f} ms later; speed {ratio:.3f}x of 200 tok/s"
-        )
+        await guest.ask(20)
+        pings = [float(str(await guest.call("ping", lab.switch.addresses["host"]))) for _ in range(15)]
+        here, there = [[(await who.ask(1)).times[0] for _ in range(21)] for who in (host, guest)]
+        trip, added = statistics.median(pings), statistics.median(there) - statistics.median(here)
+        ratio = _speed(await guest.ask(200)) / _speed(await host.ask(200))
+        print(f"round trip {1000 * trip:.1f} ms: first token {1000 * (added - trip):+.1f} ms, {ratio:.3f}x")
 
 
 async def spread(lab: Lab) -> None:

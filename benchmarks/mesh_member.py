@@ -78,6 +78,13 @@ class Member:
         subprocess.run(["ip", "address", "flush", "dev", "lab"], check=True)
         subprocess.run(["ip", "address", "add", f"{address}/24", "dev", "lab"], check=True)
 
+    async def ping(self, address: str) -> float:
+        """The bare round trip to another member of the lab, whose kernel refuses the connection at once."""
+        with socket.socket() as probe:
+            start = time.perf_counter()
+            probe.connect_ex((address, 9))
+            return time.perf_counter() - start
+
     async def ask(self, tokens: int, host: str | None) -> dict[str, object]:
         """With a `host` the router is left out, which is how round robin is measured."""
         question = Message(role="user", content=(f"{tokens} {time.time()}",))

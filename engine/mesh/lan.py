@@ -87,7 +87,8 @@ class Lan:
 
     def _saw(self, label: str, hosts: list[str], port: int) -> None:
         self._seen.pop(label, None)
-        sockets = tuple(join_socket(ip_address(host), port) for host in hosts[:MAX_SOCKETS])
+        # Half of the room is left for the card's addresses, so a false sighting cannot crowd them out.
+        sockets = tuple(join_socket(ip_address(host), port) for host in hosts[: MAX_SOCKETS // 2])
         self._seen[label] = Address(sockets=sockets)
         if len(self._seen) > _MAX_SEEN:
             del self._seen[next(iter(self._seen))]

@@ -20,6 +20,7 @@ MAX_LINKS = 64
 _IDLE = 30.0
 _MAX_BACKOFF = 4.0
 _MAX_DIALS = 16
+_FEW_LINKS = 3
 _HEARTBEAT_ONLY = Gossip()
 
 
@@ -69,7 +70,7 @@ class Membership:
         self._dialling: set[str] = set()
         self._view: tuple[list[str], set[str]] | None = None
         self._random = random.Random(self.id)
-        self._ticked_at = self._announced_at = self._probe_at = 0.0
+        self._ticked_at = self._load_due = self._probe_at = 0.0
 
     @property
     def is_member(self) -> bool:
@@ -105,7 +106,6 @@ class Membership:
             self.identity, card.admission, serial, profile or card.profile, self.pulse, left
         )
         self.news.add([self._me])
-        self._announced_at = self._ticked_at
         self.changes += 1
 
     def learn(self, charter: Charter, entries: Iterable[Entry] = ()) -> None:
@@ -184,9 +184,14 @@ class Membership:
 
     def _keep_card_true(self, now: float) -> None:
         held, card = self.directory.entries[self.id].card, self._me.card
-        # Load is announced more rarely as the mesh grows, so that its sum stays at one card in two seconds.
-        due = now - self._announced_at > max(10, 2 * len(self.others))
-        stale = due and (card.pulse.load, card.pulse.speeds) != (self.pulse.load, self.pulse.speeds)
+        stale = False
+        if now >= self._load_due:
+            # Rarer as the mesh grows, so that all members together send one such card in five seconds.
+            stale = bool(self._load_due) and (card.pulse.load, card.pulse.speeds) != (
+                self.pulse.load,
+                self.pulse.speeds,
+            )
+            self._load_due = now + self._random.expovariate(1 / (5 * (len(self.others) + 1)))
         if not card.left and (stale or held.serial > card.serial or self.id in self.news.down):
             self.announce(after=held.serial)
 
@@ -213,9 +218,13 @@ class Membership:
     def _dial(self, plan: Plan, now: float) -> None:
         others, wanted = self._survey()
         plan.dial = [peer for peer in wanted if self._is_due(peer, now)]
+        if len(others) > SMALL_MESH and len(self._links) < _FEW_LINKS <= len(self._misses):
+            # Much of the mesh has gone at once, so look for the rest on a broad front.
+            untried = [peer for peer in others if peer not in wanted and self.may_be_up(peer)]
+            plan.dial += [peer for peer in untried[:_MAX_DIALS] if self._is_due(peer, now)]
         if len(others) > SMALL_MESH and now >= self._probe_at:
             # Trying those thought gone is what heals a partition, since no news crosses one.
-            self._probe_at = now + (max(4, len(others) / 20) if self._links else 0.5)
+            self._probe_at = now + (max(4, len(others) / 20) if self._links else 1)
             if gone := [peer for peer in others if not self.may_be_up(peer) and self._is_due(peer, now)]:
                 plan.dial.append(self._random.choice(gone))
         del plan.dial[_MAX_DIALS - len(self._dialling) :]

@@ -23,6 +23,8 @@ from engine.mesh.tasks import Tasks
 
 _SLOW_CHORES = 2.0
 _SETTLE = 2.0
+_DRAW_PAUSE = 0.002
+"""Seconds for each row of the roster, so that drawing takes the same share of time in any mesh."""
 log = logging.getLogger(__name__)
 
 
@@ -62,6 +64,7 @@ class Node:
         self._on_change, self._chores_at = on_change, 0.0
         self._changing, self._tasks = asyncio.Lock(), Tasks()
         self._drawn: object = None
+        self._draw_at = 0.0
         self.roster = self._draw()
 
     @property
@@ -174,8 +177,9 @@ class Node:
             self._save_quietly()
         shared = [(model.info, model.tokens_per_second) for model in self._host.shared()]
         state = (self._seat.membership.changes, shared, self._host.activity())
-        if state != self._drawn:
+        if state != self._drawn and time.monotonic() >= self._draw_at:
             self._drawn = state
+            self._draw_at = time.monotonic() + len(self.roster.peers) * _DRAW_PAUSE
             self.refresh()
 
     def _save(self) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Collection
 
 SMALL_MESH = 12
 """With up to this many others, everyone connects to everyone."""
-_SHORTCUTS = 4
+_SHORTCUTS = 2
 
 
 def neighbours(me: str, others: Collection[str]) -> set[str]:
-    """The two next to `me` in the ring of ids, and a few far ones.
+    """The two next to `me` in the ring of ids, and two far ones.
 
     The ring keeps the mesh connected and every member watched. The shortcuts make a random graph, which news
     crosses in a few hops. Both depend on ids alone, so one arrival or departure moves few connections.

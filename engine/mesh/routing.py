@@ -55,7 +55,7 @@ class Job:
 
     @staticmethod
     def of(request: Request) -> "Job":
-        opening = request.prompt + "".join(tool.model_dump_json() for tool in request.tools)
+        opening = request.prompt + "".join(map(repr, request.tools))
         mark, letters = hash((request.caller, opening)), len(opening)
         prefixes, threads = [(mark, letters // _LETTERS_PER_TOKEN)], []
         for message in request.messages:

@@ -142,7 +142,7 @@ class Endpoint:
     @property
     def address(self) -> Address:
         found = self._endpoint.addr()
-        sockets = sorted(found.direct_addresses(), key=lambda socket: (socket.startswith("["), socket))
+        sockets = sorted(found.direct_addresses(), key=_likely_first)
         relay = found.relay_url() or ""
         return Address(
             sockets=tuple(sockets[:MAX_SOCKETS]), relay=relay if len(relay) <= MAX_RELAY_URL else ""
@@ -187,6 +187,11 @@ class Incoming:
     async def answer(self) -> Connection:
         with _as_peer_lost():
             return Connection(await (await self._incoming.accept()).connect(), self._tasks)
+
+
+def _likely_first(socket: str) -> tuple[bool, bool, str]:
+    """Only a few addresses fit an invite. Those of container bridges usually start with 172."""
+    return socket.startswith("172."), socket.startswith("["), socket
 
 
 def _relay_mode(relays: str) -> iroh.RelayMode:

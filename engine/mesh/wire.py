@@ -3,9 +3,10 @@
 from typing import Literal, Protocol
 
 from pydantic import Field
+from pydantic_core import PydanticSerializationError
 
 from engine.core import errors
-from engine.core.errors import ConsoleError, PeerLost, TooLarge, Unavailable
+from engine.core.errors import BadRequest, ConsoleError, PeerLost, TooLarge, Unavailable
 from engine.core.frozen import Frozen
 from engine.mesh.cards import plain
 from engine.mesh.keys import Malformed, Record, parse
@@ -57,7 +58,10 @@ class Failure(Frozen):
 
 
 def frame(record: Frozen, limit: int) -> bytes:
-    body = record.model_dump_json(exclude_defaults=isinstance(record, Lean)).encode()
+    try:
+        body = record.model_dump_json(exclude_defaults=isinstance(record, Lean)).encode()
+    except PydanticSerializationError:
+        raise BadRequest("The text holds half of a Unicode character. Remove it and send again.") from None
     if len(body) > limit:
         raise TooLarge(
             f"That is more than the {limit >> 20} MB that members send each other. Send less at once."

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from engine.core.deltas import Call, Score, Vector
-from engine.core.errors import ModelFailed, PromptTooLong, Unavailable
+from engine.core.errors import BadRequest, ModelFailed, PromptTooLong, Unavailable
 from engine.core.messages import Image, Message, Tool, ToolCall
 from engine.core.request import Caller
 from engine.mesh.awake import Awake
@@ -58,6 +58,12 @@ async def test_a_refusal_keeps_its_kind_and_its_sentence(pair):
     _, bob = await pair(ScriptedModel(PromptTooLong("It has 9000 tokens and 8192 fit.")))
     with pytest.raises(PromptTooLong, match="9000 tokens and 8192 fit"):
         await bob.ask()
+
+
+async def test_half_a_character_is_refused_in_a_sentence(pair):
+    _, bob = await pair(ScriptedModel())
+    with pytest.raises(BadRequest, match="half of a Unicode character"):
+        await bob.ask(tools=(Tool(name="look", parameters={"title": "\ud83d"}),))
 
 
 async def test_a_fault_on_the_host_leaks_no_prompt_to_its_log_or_disk(pair, caplog):

@@ -125,6 +125,11 @@ async def test_an_invite_that_nobody_could_use_is_not_made(computer, limits):
     assert ann.mesh.roster.mesh_id == ""
 
 
+async def test_a_mistyped_relay_setting_is_named(computer):
+    with pytest.raises(BadRequest, match="Set `relays`"):
+        await computer("ann", relays="of").mesh.invite()
+
+
 async def test_pasting_ones_own_invite_says_so(computer):
     ann = computer("ann")
     with pytest.raises(BadInvite, match="This computer made that invite"):
