@@ -6,6 +6,7 @@ import secrets
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Annotated
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, FiniteFloat
 
@@ -43,7 +44,7 @@ class _Usage(BaseModel):
 class _Token(BaseModel):
     token: str
     logprob: FiniteFloat
-    piece: list[int] | None = Field(None, validation_alias="bytes")
+    piece: list[Annotated[int, Field(ge=0, le=255)]] | None = Field(None, validation_alias="bytes")
     top_logprobs: list["_Token"] | None = None
 
     def chosen(self) -> Logprob:

@@ -119,4 +119,6 @@ async def attach(url: str, key: str = "", context: int | None = None) -> list[At
     listed = [model for model in listing.data or () if model.name not in ("auto", "mesh")]
     if not listed:
         raise NotFound("The server has no models. Load one there, and attach it again.")
-    return [AttachedModel(Server(address, key), model, context) for model in listed]
+    # A size given for chat models is far more than an embedding model beside them holds.
+    sized = [model for model in listed if model.kind == "chat"] or listed
+    return [AttachedModel(Server(address, key), it, context if it in sized else None) for it in listed]

@@ -7,8 +7,8 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from engine.core.model import ModelInfo, ModelKind
 
-UNSTATED_CONTEXT = 4096
-"""Ollama states no context size, and this is the smallest that it starts with."""
+UNSTATED_CONTEXT: dict[ModelKind, int] = {"chat": 4096, "embedding": 512, "rerank": 512}
+"""Ollama states no context size. These are the least that it gives a chat model, and what BERT holds."""
 
 _CONTEXT = AliasChoices(
     "max_model_len",
@@ -37,14 +37,17 @@ class ListedModel(BaseModel):
         """llama-server lists a file's whole path, which the mesh has no need to see."""
         return PureWindowsPath(self.id).stem if self.id.lower().endswith(".gguf") else self.id
 
+    @property
+    def kind(self) -> ModelKind:
+        return next((kind for kind, pattern in _KINDS.items() if pattern.search(self.name)), "chat")
+
     def info(self, context: int | None) -> ModelInfo:
-        kind = next((kind for kind, pattern in _KINDS.items() if pattern.search(self.name)), "chat")
         return ModelInfo(
             name=self.name,
-            kind=kind,
-            context=min(filter(None, [context, self.context]), default=UNSTATED_CONTEXT),
+            kind=self.kind,
+            context=min(filter(None, [context, self.context]), default=UNSTATED_CONTEXT[self.kind]),
             parameters=self.parameters,
-            tools=kind == "chat",
+            tools=self.kind == "chat",
             images=self.images or "image" in self.inputs,
         )
 

@@ -173,6 +173,11 @@ async def test_the_context_size_is_read_or_set_by_hand(entry, by_hand, context):
         assert model.info.context == context
 
 
+async def test_a_size_set_for_chat_is_not_given_to_an_embedding_model_beside_it():
+    async with behind_a_mock(listed=[{"id": "all-minilm"}, {"id": "m"}], context=65536) as (model, _):
+        assert (model.info.kind, model.info.context) == ("embedding", 512)
+
+
 @pytest.mark.parametrize("path", ["/home/zoe/Tiny-1.5.gguf", "C:\\Users\\zoe\\Tiny-1.5.gguf"])
 async def test_a_file_path_is_not_shown_as_the_models_name(path):
     async with behind_a_mock(stream(), listed=[{"id": path}]) as (model, bodies):
