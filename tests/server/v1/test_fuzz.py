@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from engine.core.deltas import Reasoning, Score, Vector
 from engine.core.request import Request
 from engine.server.v1 import v1_app
+from tests.inference.formats import kit
 from tests.scripted import ScriptedModel
 from tests.server.v1.serving import CITY, TWO_CALLS, as_owner
 
@@ -55,6 +56,8 @@ BODIES = {
         "messages": [
             {"role": "user", "content": [TEXT, {"type": "image_url", "image_url": {"url": PICTURE}}]},
             {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "a", "arguments": "{}"}}]},
+            {"role": "tool", "tool_call_id": "1", "content": "a"},
+            {"role": "assistant", "reasoning_content": "a", "content": "{"},
         ],
         "tools": [{"type": "function", "function": FUNCTION}],
         "tool_choice": {"allowed_tools": {"mode": "auto", "tools": [{"function": FUNCTION}]}},
@@ -133,6 +136,8 @@ class AnyTask:
     async def stream(self, request):
         # A request must survive the trip to a worker or a peer.
         Request.model_validate_json(request.model_dump_json())
+        if request.task in ("chat", "count"):
+            kit.model(kit.QWEN_XML).format.prepare(request)
         indexes = range(len(request.inputs))
         results = {
             "embed": [Vector(index=index, data=bytes(8)) for index in indexes],
