@@ -11,16 +11,21 @@ import json
 import socket
 import time
 from collections.abc import AsyncGenerator, Callable
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import uvicorn
 from starlette.types import Receive, Scope, Send
 
 from benchmarks.formats import ASSETS, prose, tool
 from engine.core.deltas import Delta, Finished, Started, Text
+from engine.core.model import ModelInfo
 from engine.core.request import OWNER, Request
 from engine.inference.formats import ChatFormat
 from engine.inference.llama.vocabulary import load_vocabulary
+from engine.mesh.mesh import Mesh
+from engine.mesh.router import Router
 from engine.server.v1 import v1_app
 
 TOOLS = [vars(tool(number)) for number in range(30)]
@@ -46,6 +51,10 @@ DIALECTS: dict[str, Callable[[Messages], dict[str, object]]] = {
 
 class InstantModel:
     """With `prepares` set, it does all that a worker does to a request before computing anything."""
+
+    info = ModelInfo(name="instant", context=32768)
+    load = 0
+    tokens_per_second = 0.0
 
     def __init__(self) -> None:
         template = (ASSETS / "templates" / "Qwen-Qwen3-0.6B.jinja").read_text(encoding="utf-8")
@@ -92,9 +101,9 @@ async def first_token(port: int, route: str) -> float:
     return median(times[10:])
 
 
-async def main() -> None:
+async def main(folder: Path) -> None:
     model = InstantModel()
-    api = v1_app(model, list)
+    api = v1_app(Router(Mesh(folder, "here", lambda: [model], "off")), list)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         await api({**scope, "caller": OWNER}, receive, send)
@@ -104,7 +113,7 @@ async def main() -> None:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port = listener.getsockname()[1]
         serving = asyncio.create_task(server.serve([listener]))
-        print("| Route | Last prompt | First token, dialect alone | With the template | Each token |")
+        print("| Route | Last prompt | First token, dialect and router | With the template | Each token |")
         for route, body in DIALECTS.items():
             model.prepares = False
             alone = await first_token(port, route)
@@ -122,4 +131,5 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    with TemporaryDirectory() as scratch:
+        asyncio.run(main(Path(scratch)))
