@@ -3,6 +3,7 @@
 It is a program of its own so that its buffer never counts towards the engine's memory.
 """
 
+import statistics
 import sys
 import time
 import timeit
@@ -21,7 +22,9 @@ def reading(size: int, threads: int) -> float:
         while (start := time.perf_counter()) < end:
             list(pool.map(lambda share: share.max(), shares))
             best = max(best, size / (time.perf_counter() - start))
-    return best
+    # Other programs spoil a pass that needs every core at once, but few of one core's short reads.
+    slices = [piece for share in shares for piece in np.array_split(share, max(1, share.nbytes >> 22))]
+    return max(best, statistics.median(piece.nbytes / timeit.timeit(piece.max, number=1) for piece in slices))
 
 
 def multiplying() -> float:
