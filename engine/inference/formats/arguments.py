@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from contextlib import suppress
+from itertools import islice
 from typing import cast
 
 from pydantic import JsonValue
@@ -89,7 +90,8 @@ def read_tags(scanner: Scanner, dialect: Dialect, tags: Tags, schema: Schema) ->
         flag = next((flag for flag in (tags.is_text, *tags.is_json) if flag and key.endswith(flag)), "")
         key = key.removesuffix(flag).strip()
         # A model that forgets to close a value goes straight on to another of the tool's parameters.
-        others = [f"\n{tags.opens}{other}{first}" for other in declared if other not in (key, *members)]
+        unseen = islice((other for other in declared if other != key and other not in members), 16)
+        others = [f"\n{tags.opens}{other}{first}" for other in unseen]
         text = yield from _raw(scanner, dialect, tags, others)
         if tags.ready.endswith("\n"):
             text = text.removeprefix("\n")

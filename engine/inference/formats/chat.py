@@ -15,7 +15,7 @@ from engine.core.request import Request
 from engine.inference.formats.cache import Cache
 from engine.inference.formats.constraint import Constraint
 from engine.inference.formats.conversation import Call, Definitions, Turn, define, leading_system
-from engine.inference.formats.dialects import HERMES
+from engine.inference.formats.dialects import GENERIC
 from engine.inference.formats.encoder import IMAGE, Encoded, Encoder
 from engine.inference.formats.framings import Place
 from engine.inference.formats.parser import Syntax
@@ -60,7 +60,7 @@ class ChatFormat:
         self._encoder = Encoder(vocabulary, self._template.sample)
         self.has_tools = self._template.dialect is not None
         # The parser is shown the control tokens that its descriptions mention, and nobody sees the rest.
-        mentioned = repr((self._template.framing, self._template.dialect, HERMES)).replace("\\", "")
+        mentioned = repr((self._template.framing, self._template.dialect, GENERIC)).replace("\\", "")
         self._hidden = frozenset(
             token for mark, token in vocabulary.controls.items() if mark not in mentioned
         )
@@ -162,7 +162,7 @@ class ChatFormat:
             parts.append(separator + escape(part) if isinstance(part, str) else IMAGE)
         calls = tuple(
             Call(escape(call.id), escape(call.name), as_object(self._encoder.escape_json(_arguments(call))))
-            for call in message.calls
+            for call in (message.calls if message.role == "assistant" else ())
         )
         return Turn(message.role, "".join(parts), escape(message.reasoning), calls, escape(message.call_id))
 

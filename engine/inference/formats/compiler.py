@@ -7,16 +7,18 @@ from types import SimpleNamespace
 
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer, TokenizerWrapper
 
-from engine.core.errors import BadRequest
+from engine.core.errors import BadRequest, TooLarge
 from engine.core.request import Request
 from engine.inference.formats.cache import Cache
-from engine.inference.formats.constraint import Constraint, Opening
+from engine.inference.formats.constraint import Constraint, Insistent, Opening
+from engine.inference.formats.dialects import GENERIC
 from engine.inference.formats.grammar import Grammar
 from engine.inference.formats.parser import Syntax
 from engine.inference.formats.reply import Spelling
 from engine.inference.formats.schemas import Schema, as_list, kinds, properties
 from engine.inference.vocabulary import Vocabulary
 
+MAX_SCHEMA = 256 * 1024
 _LIMITS = LLParserLimits(verbose_errors=False)
 
 
@@ -60,14 +62,21 @@ class Compiler:
             syntax.framing, syntax.dialect, parallel, self._added, forced, place, thinks, schema
         )
         text = json.dumps(schema)
+        if len(text) > MAX_SCHEMA:
+            raise TooLarge(f"The answer's schema is over {MAX_SCHEMA // 1024} KB. Send a smaller one.")
         key = syntax.dialect, parallel, forced, place, thinks, request.tool_name, tools_key, text
         size = 100_000 + 100 * (len(tools_key) + len(text))
         matcher = self._matchers.get(request.caller, key, size, lambda: self._compile(grammar, syntax.tools))
+        if required and syntax.dialect is GENERIC and not thinks:
+            return Insistent(matcher.deep_copy(), self._tokenizer)
         opening = None if forced else Opening(Spelling(self._vocabulary.pieces, self._hidden), syntax)
         return Constraint(matcher.deep_copy(), self._tokenizer, opening)
 
     def _compile(self, grammar: Grammar, tools: Mapping[str, Schema]) -> LLMatcher:
         matcher = self._matcher(grammar, tools)
+        if "Unknown format" in matcher.get_error():  # By the standard, a format is only a hint.
+            grammar = replace(grammar, lenient=True)
+            matcher = self._matcher(grammar, tools)
         if matcher.is_error() and tools:
             # One schema that llguidance cannot follow must not cost the request, or loosen the other tools.
             alone = replace(grammar, schema=None)
@@ -75,8 +84,8 @@ class Compiler:
                 grammar, {name: self._workable(alone, name, tools[name]) for name in tools}
             )
         if matcher.is_error():
-            reason = matcher.get_error().partition("\n")[0][:200]
-            raise BadRequest(f"The schema cannot be followed ({reason}). Correct it and try again.")
+            reason = matcher.get_error().partition("\n")[0].rpartition("JSON schema: ")[2][:200].rstrip(":")
+            raise BadRequest(f"The schema cannot be followed ({reason}). Change it and try again.")
         return matcher
 
     def _workable(self, grammar: Grammar, name: str, schema: Schema) -> Schema:

@@ -1,5 +1,6 @@
 """Keeps one answer's sampling inside a grammar."""
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -76,3 +77,47 @@ class Constraint:
         """Take in text that is already written, and say whether the grammar allows it."""
         tokens = self._tokenizer.greedy_tokenize(text)
         return self._matcher.try_consume_tokens(tokens) == len(tokens)
+
+
+class Insistent(Constraint):
+    """Gets a required JSON call out of an untrained model, which may repeat itself without end.
+
+    Once it is in such a rut, the string or the list that it is writing is closed for it.
+    """
+
+    _RUT = 48
+    """This many tokens in a row, each ending a phrase of four that was written three times before."""
+
+    def __init__(self, matcher: "LLMatcher", tokenizer: "LLTokenizer") -> None:
+        super().__init__(matcher, tokenizer)
+        self._phrases: Counter[tuple[int, ...]] = Counter()
+        self._phrase: tuple[int, ...] = ()
+        self._stale = 0
+        self._due: list[int] = []
+
+    def allows(self, token: int) -> bool:
+        return token == self._due[0] if self._due else super().allows(token)
+
+    def mask(self) -> NDArray[np.bool_]:
+        if not self._due:
+            return super().mask()
+        only = np.zeros(self._tokenizer.vocab_size, np.bool_)
+        only[self._due[0]] = True
+        return only
+
+    def accept(self, token: int) -> None:
+        super().accept(token)
+        self._phrase = (*self._phrase[-3:], token)
+        self._stale = self._stale + 1 if self._phrases[self._phrase] >= 3 else 0
+        self._phrases[self._phrase] += 1
+        if self._due:
+            self._due, self._stale = self._due[1:], 0
+        elif self._stale >= self._RUT:
+            in_string = self._spell("\\n")
+            closers = ('"]', '"}', '",') if in_string else ("]", "}")
+            self._due = next(filter(None, map(self._spell, closers)), [])
+
+    def _spell(self, text: str) -> list[int]:
+        """The tokens of the text, if it may come next."""
+        tokens = self._tokenizer.greedy_tokenize(text)
+        return tokens if self._matcher.validate_tokens(tokens) == len(tokens) else []

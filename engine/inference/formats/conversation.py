@@ -132,6 +132,8 @@ def _join(*turns: Turn) -> Turn:
 def _alternate(turns: list[Turn]) -> list[Turn]:
     groups: list[list[Turn]] = []
     for turn in turns:
+        if turn.role == "assistant" and not (turn.text or turn.calls):
+            continue
         last = groups[-1][-1] if groups else None
         if last and last.role == turn.role != "tool" and not last.calls:
             groups[-1].append(turn)
@@ -141,7 +143,7 @@ def _alternate(turns: list[Turn]) -> list[Turn]:
         elif turn.role == "user" and last and (last.role == "tool" or last.calls):
             groups.append([Turn("assistant", " ")])
         groups.append([turn])
-    return [_join(*group) for group in groups]
+    return [_join(*group) for group in groups] or [Turn("user", "")]
 
 
 def _messages(turns: list[Turn], style: Style) -> list[Schema]:

@@ -75,6 +75,8 @@ def _dsml(section: str, gap: str = "") -> Dialect:
 
 
 HERMES = Dialect(opens="<tool_call>\n", envelope="arguments", closes="\n</tool_call>")
+GENERIC = replace(HERMES, parallel=False)
+"""For a model with no format of its own. Allowed several calls, such a model rarely stops making them."""
 _JSON_LIST = Dialect(envelope="arguments", listed=True, separator=",")
 _PYTHON = Dialect(arguments=Literals("()", "="), listed=True, separator=",")
 _XML = Dialect(

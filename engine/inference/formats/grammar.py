@@ -24,6 +24,8 @@ class Grammar:
     place: Place
     thinks: bool
     schema: Schema | None
+    lenient: bool = False
+    """Keywords of the answer's schema that cannot be enforced are passed over, instead of refused."""
 
     def write(self, tools: Mapping[str, Schema]) -> str:
         rules, framing = Rules(), self.framing
@@ -32,7 +34,7 @@ class Grammar:
             options.append(f"{self._to_calls(self.dialect)} {self._calls(rules, self.dialect, tools)}")
         if self.schema is not None:
             lead = "" if self.place == "answer" else framing.to_answer
-            options.append(f"{exactly(lead)} {rules.json(self.schema, self.schema)}")
+            options.append(f"{exactly(lead)} {rules.json(self.schema, self.schema, self.lenient)}")
         ending = f"({' | '.join(map(exactly, framing.silent))}){{0,2}}" if framing.silent else ""
         return rules.grammar(f"{self._thought(rules)} {SPACE} ({' | '.join(options)}) {ending} {SPACE}")
 
@@ -66,9 +68,9 @@ class Grammar:
             body += f" ({exactly(dialect.separator)} {SPACE} {loosely(dialect.opens)} {rest})*"
         if dialect.listed:
             body = f'{SPACE} "[" {body} "]"'
-        begin, end = self._first(dialect.begin), f"{SPACE} {exactly(dialect.end)}"
+        begin, end = self._first(dialect.begin), dialect.end and f"{SPACE} {exactly(dialect.end)}"
         if dialect.begin and (dialect.bare or (dialect.opens and not self.forced)):
-            begin, end = f"({begin})?", f"({end})?"
+            begin, end = f"({begin})?", end and f"({end})?"
         whole = f"{begin} {body} {end}"
         # Qwen wraps each call on its own, where others wrap them all at once.
         repeats = self.parallel and dialect.opens and dialect.end

@@ -13,7 +13,7 @@ SPACE = r"/[ \n]{1,2}/?"
 GAP = r"/[ \n]{1,40}/?"
 _INTEGER = "-?(0|[1-9][0-9]{0,19})"
 _NUMBERS = {"integer": f"/{_INTEGER}/", "number": rf"/{_INTEGER}(\.[0-9]{{1,20}})?([eE][+-]?[0-9]{{1,2}})?/"}
-_OPTIONS: Schema = {"whitespace_pattern": r"[ \t\n]{1,40}", "coerce_one_of": True, "lenient": True}
+_OPTIONS: Schema = {"whitespace_pattern": r"[ \t\n]{1,40}", "coerce_one_of": True}
 _NOTES = frozenset(("description", "title", "default", "examples"))
 _PLAIN = _NOTES | {"type", "items", "properties", "required", "additionalProperties"}
 _MAX_MEMBERS = 64  # One bit of a rule's parameter records each member that was given.
@@ -24,7 +24,7 @@ def dumps(value: JsonValue) -> str:
 
 
 def exactly(text: str) -> str:
-    return dumps(text) if text else ""
+    return dumps(text).replace("\x7f", "\\u007f") if text else ""
 
 
 def loosely(marks: str) -> str:
@@ -52,12 +52,12 @@ class Rules:
     def until(self, mark: str) -> str:
         return self.rule(f"/(?s:.*)/ {exactly(mark)}", "[lazy]")
 
-    def json(self, value: JsonValue, root: Schema) -> str:
-        """Leave a whole value to llguidance, which keeps properties in the schema's order."""
+    def json(self, value: JsonValue, root: Schema, lenient: bool = True) -> str:
+        """Leave a whole value to llguidance. `lenient` passes over the keywords that it cannot enforce."""
         schema = {key: item for key, item in as_object(value).items() if key not in _NOTES}
         if value is not root and '"$ref"' in json.dumps(schema):
             schema |= {key: root[key] for key in ("$defs", "definitions") if key in root}
-        return self.rule("%json " + json.dumps(schema | {"x-guidance": _OPTIONS}))
+        return self.rule("%json " + json.dumps(schema | {"x-guidance": _OPTIONS | {"lenient": lenient}}))
 
     def tags(self, tags: Tags, schema: Schema) -> str:
         def pair(opening: str, value: JsonValue) -> str:
@@ -69,7 +69,9 @@ class Rules:
             if is_text and not listed:
                 return f"{head} {self.until(tags.closes)} {SPACE}"
             if is_text:
-                body = " | ".join(dumps(item if isinstance(item, str) else dumps(item)) for item in listed)
+                body = " | ".join(
+                    exactly(item if isinstance(item, str) else dumps(item)) or '""' for item in listed
+                )
             else:
                 body = self._value(JSON, value, schema) + (
                     ' | "True" | "False"' if "boolean" in allowed else ""

@@ -10,7 +10,7 @@ from operator import eq
 from engine.core.errors import BadRequest, Unsupported
 from engine.inference.formats.budget import Exhausted
 from engine.inference.formats.conversation import Call, Definitions, Style, Turn, define, shape
-from engine.inference.formats.dialects import DIALECTS, HERMES, Dialect
+from engine.inference.formats.dialects import DIALECTS, GENERIC, Dialect
 from engine.inference.formats.framings import FRAMINGS, THINK
 from engine.inference.formats.parser import Syntax, parse
 from engine.inference.formats.sandbox import Sandbox
@@ -57,7 +57,7 @@ class Template:
                 if isinstance(error, Exhausted):
                     break
             else:
-                return text, self.dialect if style.calls and self.dialect else HERMES
+                return text, self.dialect if style.calls and self.dialect else GENERIC
         raise BadRequest(
             f"This model's chat template cannot show this conversation ({_reason(failure)}). "
             "Change the messages, or choose another model."

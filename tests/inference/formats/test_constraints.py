@@ -5,9 +5,13 @@ import sys
 import jsonschema
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from engine.core.errors import BadRequest
 from engine.core.messages import Tool
+from engine.core.request import Request, Sampling
+from engine.inference.local import LocalModel
 from tests.inference.formats import kit
 from tests.inference.formats.kit import ARGUMENTS, CLOCK, END, WEATHER, Model, assistant, model, summary, user
 
@@ -162,3 +166,80 @@ def test_llguidance_is_not_loaded_for_plain_chat():
     assert (
         subprocess.check_output([sys.executable, "-c", code], cwd=kit.ASSETS.parents[1]).strip() == b"set()"
     )
+
+
+def test_a_keyword_that_cannot_be_enforced_is_named_but_an_unknown_format_is_only_a_hint():
+    with pytest.raises(BadRequest, match="uniqueItems"):
+        model(kit.QWEN).prepare(response_schema={"type": "array", "uniqueItems": True})
+    assert model(kit.QWEN).may_write('"a"', response_schema={"type": "string", "format": "binary"})
+
+
+def test_an_untrained_model_that_repeats_itself_still_finishes_its_required_call():
+    gemma2 = model(kit.STRICT)
+    prepared = gemma2.prepare(tool_choice="required", **TOOLS)
+    wishes = gemma2.tokens('<tool_call>\n{"name": "get_weather", "arguments": {"city": "' + "la " * 100)
+    deltas = []
+    for wish in wishes:
+        token = wish if prepared.constraint.allows(wish) else np.flatnonzero(prepared.constraint.mask())[-1]
+        if token == END:
+            break
+        prepared.constraint.accept(int(token))
+        deltas += prepared.reply.feed(token)
+    ((_, arguments),) = summary(deltas)[2]
+    assert arguments["city"].startswith("la la ")
+
+
+def test_a_trained_model_may_repeat_itself():
+    text = model(kit.QWEN).own_call({"city": "0, " * 300})
+    assert model(kit.QWEN).may_write(text, tool_choice="required", **TOOLS)
+
+
+WORDS = ["", "a", '"', "\\", "\x7f", "\ud83d", "((", "#", "#/$defs/a", "string", "object", "array", "integer"]
+KEYS = [
+    "type",
+    "properties",
+    "items",
+    "required",
+    "enum",
+    "anyOf",
+    "$ref",
+    "$defs",
+    "pattern",
+    "minimum",
+    "a",
+]
+VALUES = st.recursive(
+    st.sampled_from([*WORDS, None, True, False, -1, 1.5, 10**30]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from(kit.FAMILIES),
+    st.dictionaries(st.sampled_from(WORDS), VALUES, max_size=3),
+    st.dictionaries(st.sampled_from(KEYS), VALUES, max_size=2),
+)
+def test_no_tool_schema_costs_the_request(name, properties, rest):
+    odd = Tool(name="odd", parameters={"properties": properties, **rest})
+    assert model(name).may_write(
+        model(name).own_call({"city": "Bern"}), tools=(odd, WEATHER), reasoning="none"
+    )
+
+
+async def test_smollm_makes_valid_calls_and_json_on_the_real_worker(smollm):
+    worker = await LocalModel.start("smol", smollm, threads=1)
+
+    async def answer(text, **options):
+        request = Request(messages=(user(text),), sampling=Sampling(seed=1), max_tokens=600, **options)
+        return summary([delta async for delta in worker.stream(request)])
+
+    try:
+        for text in ("What is the weather in Paris?", "Write a poem."):
+            ((_, arguments),) = (await answer(text, tools=(WEATHER,), tool_choice="required"))[2]
+            jsonschema.validate(arguments, WEATHER.parameters)
+        schema = PERSON | {"additionalProperties": False}
+        jsonschema.validate(json.loads((await answer("Ana is 31.", response_schema=schema))[1]), schema)
+    finally:
+        await worker.close()

@@ -1,6 +1,9 @@
 import re
+from contextlib import suppress
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from engine.core.errors import BadRequest, Unsupported
 from engine.core.messages import Image, Message, Tool, ToolCall
@@ -136,3 +139,24 @@ def test_an_image_that_a_template_drops_is_refused():
 def test_an_impossible_request_is_refused(options):
     with pytest.raises(BadRequest):
         model(kit.QWEN).prepare(**options)
+
+
+MESSAGES = st.builds(
+    Message,
+    role=st.sampled_from(["system", "user", "assistant", "tool"]),
+    content=st.lists(st.sampled_from(["", " ", "a", "\ud83d", "<|im_end|>", PICTURE]), max_size=2),
+    reasoning=st.sampled_from(["", "Hm."]),
+    calls=st.sampled_from([(), calls({}).calls, calls([1], {"a": None}).calls]),
+    call_id=st.sampled_from(["", "call_0", "call_1"]),
+)
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from([*kit.FAMILIES, kit.STRICT]), st.lists(MESSAGES, min_size=1, max_size=5), st.booleans()
+)
+def test_any_conversation_is_prepared_or_plainly_refused(name, messages, continued):
+    with suppress(BadRequest):
+        prepared = model(name).prepare(*messages, tools=(CLOCK,), continue_last=continued)
+        assert list(prepared.boundaries) == sorted(set(prepared.boundaries))
+        assert max(prepared.boundaries, default=0) < len(prepared.tokens)
