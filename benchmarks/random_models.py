@@ -23,6 +23,7 @@ class Shape:
     window: int = 0
     quantised: bool = False
     """Q4_0 rather than float32."""
+    prediction_head: bool = False
 
     @property
     def head(self) -> int:
@@ -65,7 +66,7 @@ def write_model(path: Path, shape: Shape, tokenizer: Path, seed: int = 0) -> Pat
 
 def _describe(writer: GGUFWriter, shape: Shape) -> None:
     writer.add_context_length(32768)
-    writer.add_block_count(shape.layers)
+    writer.add_block_count(shape.layers + shape.prediction_head)
     writer.add_embedding_length(shape.width)
     writer.add_feed_forward_length(shape.feed_forward)
     writer.add_head_count(shape.heads)
@@ -75,6 +76,7 @@ def _describe(writer: GGUFWriter, shape: Shape) -> None:
         writer.add_sliding_window(shape.window)
     if shape.architecture == "qwen35":
         writer.add_rope_dimension_sections([shape.head // 4, shape.head // 8, shape.head // 8, 0])
+        writer.add_nextn_predict_layers(int(shape.prediction_head))
         writer.add_ssm_conv_kernel(4)
         writer.add_ssm_inner_size(shape.heads * _STATE)
         writer.add_ssm_state_size(_STATE)
@@ -86,7 +88,7 @@ def _tensors(shape: Shape, vocabulary: int) -> Iterator[tuple[str, tuple[int, ..
     yield "token_embd.weight", (vocabulary, shape.width)
     yield "output_norm.weight", (shape.width,)
     yield "output.weight", (vocabulary, shape.width)
-    for layer in range(shape.layers):
+    for layer in range(shape.layers + shape.prediction_head):
         for name, size in _layer(shape, layer).items():
             yield f"blk.{layer}.{name}", size
 
@@ -100,7 +102,10 @@ def _layer(shape: Shape, layer: int) -> dict[str, tuple[int, ...]]:
         "ffn_up.weight": (shape.feed_forward, width),
         "ffn_down.weight": (width, shape.feed_forward),
     }
-    if hybrid and layer % 4 != 3:
+    if layer == shape.layers:
+        tensors |= {"nextn.eh_proj.weight": (width, 2 * width)}
+        tensors |= {"nextn.enorm.weight": (width,), "nextn.hnorm.weight": (width,)}
+    elif hybrid and layer % 4 != 3:
         inner = shape.heads * _STATE
         return tensors | {
             "attn_qkv.weight": (3 * inner, width),

@@ -25,7 +25,7 @@ class Batching:
         seconds = _PAUSE_SECONDS if writing else _LONE_STEP_SECONDS
         chunk = self._runtime.chunk
         budget = min(self._runtime.batch, max(1, int(seconds * self._tokens_per_second / chunk)) * chunk)
-        if self._runtime.accelerated:
+        if self._runtime.accelerated and not any(job.computed in job.pictures for job in reading):
             return writing + self._read(reading, budget - len(writing), step)
         # In a mixed batch the CPU attends to every sequence's cells for a whole tile, so the two take turns.
         self._read_last = bool(reading) and not (writing and self._read_last)
@@ -50,14 +50,17 @@ class Batching:
         for job in jobs:
             if budget <= 0:
                 break
-            plan.append((job, self._share(job, budget)))
-            budget -= plan[-1][1]
+            picture = job.pictures.get(job.computed)
+            if picture and plan:
+                continue
+            plan.append((job, picture.cells if picture else self._share(job, budget)))
+            budget = 0 if picture else budget - plan[-1][1]
             self._served[job.caller] = step
         return plan
 
     def _share(self, job: Job, budget: int) -> int:
-        if job.repeatable:
-            within_prompt = job.computed < job.prompt_length - 1
-            return job.next_cut(self._runtime.chunk) - job.computed if within_prompt else job.pending
-        stops = [] if self._runtime.rewinds else job.checkpoints
-        return min(job.pending, budget, *(point - job.computed for point in stops))
+        if not job.repeatable:
+            stops = [job.computed + budget, *(() if self._runtime.rewinds else job.checkpoints)]
+        else:
+            stops = [job.next_cut(self._runtime.chunk)] if job.computed < job.prompt_length - 1 else []
+        return min(stop for stop in (job.length, *stops, *job.pictures) if stop > job.computed) - job.computed

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.inference.runtime import Runtime
+
 _TILE = 64
 _FADING = 0.995
 _REFIT_STEPS = 16
@@ -14,17 +16,31 @@ _FIRST_GUESS = {False: (0.8, 0.6, 0.2, 0.0, 0.05, 0.02), True: (1.0, 0.05, 0.015
 class Costs:
     """A least-squares fit of relative error, held near a first guess until there is evidence."""
 
-    def __init__(self, accelerated: bool) -> None:
-        self._first = np.array(_FIRST_GUESS[accelerated])
+    def __init__(self, runtime: Runtime) -> None:
+        self._undoes = runtime.undoes
+        self._first = np.array(_FIRST_GUESS[runtime.accelerated])
         self._weights = self._first
-        self._unit = 0.0
+        self.unit = 0.0
+        """The seconds that a cost of 1 stands for, once some steps have been measured."""
         self._moments = np.zeros((len(self._first), len(self._first)))
         self._sums = np.zeros(len(self._first))
         self._unfitted: list[tuple[int, float, float]] = []
 
-    def predict(self, widths: NDArray[np.int64], context: float) -> NDArray[np.float64]:
-        """`context` is the mean length of the sequences. Only ratios of the results have a meaning."""
-        return (_features(widths, np.asarray(context)) @ self._weights).clip(min=0.01)
+    def of_drafts(self, jobs: int, chances: NDArray[np.float64], context: float) -> NDArray[np.float64]:
+        """The cost of a step with none, one, two and so on of some guessed tokens, the likeliest first.
+
+        `context` is the mean length of the jobs.
+        """
+        costs = self._predict(jobs + np.arange(len(chances) + 1), context)
+        if not self._undoes:
+            # After a wrong guess, the right tokens before it widen the next step.
+            again = self._predict(jobs + 1 + chances.cumsum().astype(np.int64), context)
+            costs[1:] += (1 - chances) * (again - costs[0])
+        return costs
+
+    def _predict(self, widths: NDArray[np.int64], context: float) -> NDArray[np.float64]:
+        costs: NDArray[np.float64] = _features(widths, np.asarray(context)) @ self._weights
+        return costs.clip(min=0.01)
 
     def measure(self, width: int, context: float, seconds: float) -> None:
         self._unfitted.append((width, context, seconds))
@@ -33,8 +49,8 @@ class Costs:
         widths, contexts, times = map(np.array, zip(*self._unfitted, strict=True))
         self._unfitted.clear()
         features = _features(widths, contexts)
-        self._unit = self._unit or float(np.median(times / (features @ self._first)))
-        rows = features / (times / self._unit)[:, None]
+        self.unit = self.unit or float(np.median(times / (features @ self._first)))
+        rows = features / (times / self.unit)[:, None]
         self._moments = _FADING**_REFIT_STEPS * self._moments + rows.T @ rows
         self._sums = _FADING**_REFIT_STEPS * self._sums + rows.sum(axis=0)
         pull = 0.02 * np.eye(len(self._first))

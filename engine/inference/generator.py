@@ -8,11 +8,12 @@ import numpy as np
 from engine.core.errors import ConsoleError
 from engine.inference.answer import Answer
 from engine.inference.batching import Batching
+from engine.inference.drafting import Drafter
 from engine.inference.job import Job
 from engine.inference.pool import Pool, Sequence
 from engine.inference.runtime import Piece
 from engine.inference.scheduler import Scheduler
-from engine.inference.speculation import WIDEST, Speculation
+from engine.inference.speculation import Speculation
 from engine.inference.vocabulary import Tokens
 from engine.inference.wire import Outbox
 
@@ -27,13 +28,13 @@ class _Work:
 
 
 class Generator:
-    def __init__(self, pool: Pool, outbox: Outbox) -> None:
+    def __init__(self, pool: Pool, outbox: Outbox, drafter: Drafter | None = None) -> None:
         self._pool = pool
         self._runtime = pool.runtime
         self._outbox = outbox
         self._scheduler = Scheduler(pool)
         self._batching = Batching(pool.runtime)
-        self._speculation = Speculation(pool.runtime)
+        self._speculation = Speculation(pool.runtime, drafter)
         self._answers: dict[Job, tuple[int, Answer]] = {}
 
     @property
@@ -63,6 +64,15 @@ class Generator:
         """Advance the running jobs by one batch."""
         self._scheduler.admit()
         batch = self._plan()
+        job = batch[0].job
+        if job.sequence and (picture := job.pictures.get(job.computed)):
+            self._outbox.flush()
+            picture.compute(job.sequence.id, job.position)
+            self._scheduler.advance(job, job.computed + picture.cells)
+        else:
+            self._decode(batch)
+
+    def _decode(self, batch: list[_Work]) -> None:
         pieces = [self._piece(work) for work in batch]
         width = sum(len(piece.tokens) for piece in pieces)
         writing = all(work.count == 1 for work in batch)
@@ -75,7 +85,7 @@ class Generator:
         else:
             self._batching.measure(width, seconds)
         for index, work in enumerate(batch):
-            self._accept(index, work)
+            self._accept(index, work, alone=len(batch) == 1)
 
     def _plan(self) -> list[_Work]:
         while True:
@@ -89,14 +99,7 @@ class Generator:
         return batch
 
     def _add_drafts(self, batch: list[_Work]) -> None:
-        guesses = {}
-        for work in batch:
-            job = work.job
-            most = min(WIDEST - 1, job.limit - job.length - 1)
-            # A first token waits for no guess.
-            guessing = most > 0 and job.length > job.prompt_length
-            guesses[job] = self._answers[job][1].lookup.guess(most) if guessing else None
-        drafts = self._speculation.choose(guesses)
+        drafts = self._speculation.drafts({work.job: self._answers[work.job][1].lookup for work in batch})
         if not drafts or not self._pool.reserve(sum(map(len, drafts.values())) + len(batch)):
             return
         for work in batch:
@@ -116,9 +119,9 @@ class Generator:
             tokens, outputs = np.concatenate([tokens, work.draft]), 1 + len(work.draft)
             answer.takes_candidates = False
         self._runtime.narrow(job.sequence.id, answer.takes_candidates)
-        return Piece(job.sequence.id, job.computed, tokens, outputs)
+        return Piece(job.sequence.id, job.position, tokens, outputs)
 
-    def _accept(self, index: int, work: _Work) -> None:
+    def _accept(self, index: int, work: _Work, *, alone: bool) -> None:
         job = work.job
         if work.count < job.pending:
             self._scheduler.advance(job, job.computed + work.count)
@@ -129,6 +132,8 @@ class Generator:
         try:
             for output, guessed in enumerate([*draft, None]):
                 self._outbox.add(ticket, answer.extend(*self._runtime.logits(index, output)))
+                if alone and self._speculation.drafting:
+                    self._speculation.drafting.note(job, index, output)
                 if answer.done or job.tokens[-1] != guessed:
                     break
         except ConsoleError as error:
@@ -147,7 +152,7 @@ class Generator:
             job.sequence = work.backup
             return
         if taken_back:
-            self._runtime.cut(job.sequence.id, computed)
+            self._runtime.cut(job.sequence.id, job.position + computed - job.computed)
         if work.backup:
             self._pool.drop(work.backup)
         self._scheduler.advance(job, computed)

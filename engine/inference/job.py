@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from engine.core.request import Request
+from engine.inference.pictures import Picture
 from engine.inference.pool import Sequence
 from engine.inference.prefix import Prefix
-from engine.inference.vocabulary import Tokens
+from engine.inference.vocabulary import Tokens, positions
 
 
 class Job:
@@ -24,6 +25,8 @@ class Job:
         """The tokens as bytes, which can be searched faster."""
         self._tokens = np.frombuffer(self.memory, np.int32)
         self._tokens[: self.length] = prompt
+        self.pictures: dict[int, Picture] = {}
+        """By the offset of their first token."""
         self.shared = shared
         self.boundaries = tuple(boundaries)
         self.stem = max((b for b in self.boundaries if b > shared), default=self.length - 1)
@@ -49,6 +52,11 @@ class Job:
         return self.length - self.computed
 
     @property
+    def position(self) -> int:
+        """Where the next token goes."""
+        return positions(self._tokens[: self.computed]) if self.pictures else self.computed
+
+    @property
     def wanted(self) -> Prefix:
         """All that could come from the cache. The last token is always computed, for its logits."""
         return Prefix(self._tokens[: self.length - 1], self.caller, self.chat_id, self.shared, self.stem)
@@ -64,7 +72,12 @@ class Job:
             length = min(length, prefix.exact) if prefix.shared == self.shared else 0
             if not length == prefix.exact == self.prompt_length - 1:
                 length = self.previous_cut(length, chunk)
+        length = self.outside_pictures(length)
         return length if length >= floor else 0
+
+    def outside_pictures(self, length: int) -> int:
+        """A picture is computed whole or not at all."""
+        return next((at for at, picture in self.pictures.items() if at < length < at + picture.cells), length)
 
     # Rounding depends on the shape of each batch, so a repeatable prompt is always cut at the same places:
     # at multiples of `chunk`, after its block, and before its last token.

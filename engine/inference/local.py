@@ -48,18 +48,21 @@ class LocalModel:
         path: Path,
         projector: Path | None = None,
         *,
+        others: Iterable[Path] = (),
         cache_dir: Path | None = None,
         log_path: Path | None = None,
         context: int | None = None,
         threads: int | None = None,
     ) -> "LocalModel":
         header, hardware = await asyncio.to_thread(lambda: (read_header(path), scan()))
-        load = tune(
+        load = await asyncio.to_thread(
+            tune,
             name,
             path,
             header,
             hardware,
             projector=projector,
+            others=others,
             cache_dir=cache_dir,
             pool=context,
             threads=threads,
@@ -144,6 +147,7 @@ class LocalModel:
         return self._starting
 
     def _on_death(self, _: object) -> None:
+        self._plan = replace(self._plan, draft=None)  # It may have been the cause, and is only for speed.
         if not self._closed and time.monotonic() - self._died_at > _STEADY_SECONDS:
             self._restart()
         self._died_at = time.monotonic()
@@ -155,22 +159,23 @@ class LocalModel:
             try:
                 self._worker = await WorkerProcess.start(plan, self._log_path)
                 break
-            except (OutOfMemory, ModelFailed) as error:
-                if plan.pool <= SMALLEST_CONTEXT:
+            except ConsoleError as error:
+                if plan.draft:
+                    plan = replace(plan, draft=None)
+                    continue
+                if plan.pool <= SMALLEST_CONTEXT or not isinstance(error, OutOfMemory | ModelFailed):
                     raise _hopeless(error, plan.name) from None
                 pool = max(SMALLEST_CONTEXT, plan.pool // 2)
                 plan = replace(plan, pool=pool, context=min(plan.context, pool), shelf_bytes=0)
-        if plan.context < self._plan.context:
-            self.notices.append(
-                f"Memory is short, so chats with {plan.name} hold {plan.context} tokens at most."
-            )
+        if plan.pool < self._plan.pool:
+            self.notices.append(f"Memory is short, so {plan.name} has less room for long chats.")
         self._plan = plan
         self._worker.ended.add_done_callback(self._on_death)
         return self._worker
 
 
 def _hopeless(error: ConsoleError, name: str) -> ConsoleError:
-    if isinstance(error, OutOfMemory):
+    if not isinstance(error, ModelFailed):
         return error
     return ModelFailed(f"{name} stopped while it was loading; close other programs or choose another model.")
 

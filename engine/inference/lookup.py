@@ -43,11 +43,13 @@ class Lookup:
             if found < 0 or found % 4:
                 break
             match, start = size, found // 4 + size
-        if not match:
+        if not match or not most:
             return None
         tokens = job.tokens[start : start + most]
         if len(tokens) < most:  # The match runs into itself, as a repeated line does.
             tokens = np.resize(tokens, most)
+        if job.pictures and tokens.min() < 0:
+            return None
         self._last = job.length, match, tokens
         return Guess(tokens, (self._hits / self._tries)[_CLASS_OF[match : match + most]].cumprod())
 

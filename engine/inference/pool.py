@@ -7,6 +7,7 @@ from itertools import count
 from engine.inference.prefix import Entry, Prefix, outdated
 from engine.inference.runtime import Runtime
 from engine.inference.shelf import Shelf
+from engine.inference.vocabulary import positions
 
 WORTH_SAVING = 128
 """Fewer tokens than this are quicker to compute again than they are worth to keep outside the pool."""
@@ -41,7 +42,12 @@ class Pool:
         return [sequence for sequence in self.sequences if not sequence.busy]
 
     def floor(self, sequence: Sequence) -> int:
-        return self.runtime.floor(sequence.id)
+        """The shortest length from which this sequence can still be continued exactly."""
+        tokens = sequence.prefix.tokens
+        if not self.runtime.undoes:
+            return len(tokens)
+        floor = self.runtime.floor(sequence.id)
+        return floor and min(len(tokens), floor + len(tokens) - positions(tokens))
 
     def open(self, prefix: Prefix, source: Sequence | None = None) -> Sequence | None:
         """A busy sequence that holds `prefix`, which is a head of `source` or else is yet to be filled."""
@@ -51,7 +57,7 @@ class Pool:
         if source:
             self.runtime.fork(source.id, sequence.id)
             if len(prefix) < len(source.prefix):
-                self.runtime.cut(sequence.id, len(prefix))
+                self.runtime.cut(sequence.id, positions(prefix.tokens))
             sequence.runs[:0] = [run for run in source.runs if run[1] < len(prefix)]
         self.sequences.append(sequence)
         return sequence

@@ -91,7 +91,7 @@ class Scheduler:
         return Counter(job.caller for job in self.running)
 
     def _make_way(self, job: Job, counts: Counter[Caller]) -> bool:
-        for other in sorted(self.running[::-1], key=lambda other: -counts[other.caller]):
+        for other in sorted(self.running, key=lambda other: counts[other.caller])[::-1]:
             had_a_turn = not counts[job.caller] and self.steps - other.started_at >= _TURN_STEPS
             if had_a_turn or counts[other.caller] > counts[job.caller] + 1:
                 self.park(other)
@@ -191,7 +191,8 @@ class Scheduler:
             branch = max((kept.prefix.common(job.wanted) for kept in self.pool.sequences), default=0)
             for point in sorted({*job.boundaries, job.stem, branch}):
                 if point >= start + _WORTH_A_STEP:
-                    points.add(job.previous_cut(point, self._runtime.chunk) if job.repeatable else point)
+                    cut = job.previous_cut(point, self._runtime.chunk) if job.repeatable else point
+                    points.add(job.outside_pictures(cut))
                     start = point
         return {point for point in points if 0 < point < job.length}
 

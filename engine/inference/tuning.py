@@ -1,16 +1,21 @@
 """Chooses a worker's sizes from the hardware and the model, so that nobody has flags to set."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from engine.core.errors import ConsoleError
 from engine.inference.wire import Load
 from engine.models import fit
 from engine.models.hardware import Hardware
-from engine.models.header import Header
+from engine.models.header import Header, read_header
 
 _SEQUENCES = 64
 _GPU_BATCH = 2048
 _LONGEST_INPUT = 8192
 _SHARE_OF_SPARE_MEMORY = 0.25
+_DRAFT_SPEEDUP = 5
+_WITH_HEADS = ("qwen35", "qwen35moe")
 
 
 def tune(
@@ -20,10 +25,12 @@ def tune(
     hardware: Hardware,
     *,
     projector: Path | None = None,
+    others: Iterable[Path] = (),
     cache_dir: Path | None = None,
     pool: int | None = None,
     threads: int | None = None,
 ) -> Load:
+    """`others` are the models on this computer, one of which may be fit to guess for this one."""
     projector_bytes = projector.stat().st_size if projector else 0
     pool = pool or fit.choose_context(header, hardware.model_bytes, projector_bytes)
     context = min(pool, header.context or pool)
@@ -54,4 +61,22 @@ def tune(
         shelf_bytes=int(_SHARE_OF_SPARE_MEMORY * spare_ram),
         cache_dir=cache_dir,
         projector=projector,
+        draft=path if header.architecture in _WITH_HEADS else _draft_model(header, others, spare // 2),
     )
+
+
+def _draft_model(header: Header, others: Iterable[Path], room: int) -> Path | None:
+    """The smallest relative that is far quicker. The worker checks that the two have the same tokens."""
+    fitting = []
+    for path in others:
+        with suppress(ConsoleError):
+            small = read_header(path)
+            if (
+                small.kind == header.kind == "chat"
+                and small.architecture == header.architecture.removesuffix("moe")
+                and abs(small.vocabulary - header.vocabulary) <= 512
+                and small.active_bytes * _DRAFT_SPEEDUP <= header.active_bytes
+                and fit.memory_needed(small, fit.SMALLEST_CONTEXT) <= room
+            ):
+                fitting.append((small.active_bytes, path))
+    return min(fitting)[1] if fitting else None

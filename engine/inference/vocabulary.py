@@ -8,6 +8,13 @@ from numpy.typing import NDArray
 
 Tokens = NDArray[np.int32]
 
+UNPLACED = -1
+"""Stands for a cell of a picture that takes no position."""
+
+
+def positions(tokens: Tokens) -> int:
+    return int(np.count_nonzero(tokens != UNPLACED))
+
 
 @dataclass(frozen=True)
 class Vocabulary:

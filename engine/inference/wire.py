@@ -41,6 +41,8 @@ class Load:
     shelf_bytes: int
     cache_dir: Path | None
     projector: Path | None
+    draft: Path | None
+    """A small model to guess with, or `path` itself for the model's own prediction head."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Drives the real step loop with scripted answers, on llama.cpp or on a runtime that only keeps count."""
 
 import io
+import time
 from dataclasses import dataclass, field
 from itertools import count
 from types import SimpleNamespace
@@ -39,10 +40,10 @@ class Script:
 
 
 class Rig:
-    def __init__(self, runtime, folder=None, shelf_bytes=1 << 30):
+    def __init__(self, runtime, folder=None, shelf_bytes=1 << 30, drafter=None):
         self.runtime = runtime
         self.pool = Pool(runtime, Shelf(shelf_bytes, folder, "model"))
-        self.loop = Generator(self.pool, Outbox(io.BytesIO()))
+        self.loop = Generator(self.pool, Outbox(io.BytesIO()), drafter)
         self._tickets = count(1)
 
     def ask(self, prompt, reply=(7,), *, caller=OWNER, chat="", shared=0, boundaries=(), seed=None, **script):
@@ -72,10 +73,11 @@ class Rig:
 class Counting:
     """A runtime with no model. It holds each cell's token, and refuses what llama.cpp would refuse."""
 
-    def __init__(self, size=4096, sequences=16, *, rewinds=True, accelerated=False):
+    def __init__(self, size=4096, sequences=16, *, rewinds=True, accelerated=False, step_seconds=0):
         self.size, self.sequences, self.batch, self.chunk = size, sequences, 64, 64
         self.rewinds = self.undoes = rewinds
         self.accelerated = accelerated
+        self._step_seconds = step_seconds
         self.cells = {sequence: [] for sequence in range(sequences)}
         self.steps = []
 
@@ -86,6 +88,7 @@ class Counting:
     def decode(self, pieces):
         assert 0 < sum(len(piece.tokens) for piece in pieces) <= self.batch
         self.steps.append(pieces)
+        time.sleep(self._step_seconds)
         for piece in pieces:
             assert piece.start == len(self.cells[piece.sequence])
             self._fill(piece.sequence, piece.tokens)

@@ -35,9 +35,20 @@ def open_context(weights: Weights, *, size: int, batch: int, threads: int, **fie
 
 class Context:
     def __init__(
-        self, weights: Weights, *, size: int, sequences: int, batch: int, threads: int, narrows: bool = False
+        self,
+        weights: Weights,
+        *,
+        size: int,
+        sequences: int,
+        batch: int,
+        threads: int,
+        narrows: bool = False,
+        head: bool = False,
     ) -> None:
-        """With `narrows` the device picks each step's candidates, and whole logits stay on it."""
+        """With `narrows` the device picks each step's candidates, and whole logits stay on it.
+
+        With `head` it runs the model's prediction head instead of the model.
+        """
         self._narrows = narrows
         self._chains = {sequence: _top_candidates() for sequence in range(sequences if narrows else 0)}
         pairs = [(sequence, ctypes.cast(chain, ctypes.c_void_p)) for sequence, chain in self._chains.items()]
@@ -47,6 +58,7 @@ class Context:
             size=size,
             batch=batch,
             threads=threads,
+            ctx_type=api.LLAMA_CONTEXT_TYPE_MTP if head else api.LLAMA_CONTEXT_TYPE_DEFAULT,
             n_seq_max=sequences,
             n_outputs_max=min(batch, sequences + _CPU_TILE),
             # A cache of just the window runs out when sequences fork.
@@ -84,8 +96,11 @@ class Context:
             and all(len(piece.tokens) == length and piece.outputs <= 1 for piece in pieces)
         )
 
+    def row(self, piece: int, output: int) -> int:
+        return self._batch.first_outputs[piece] + output
+
     def logits(self, piece: int, output: int) -> tuple[Logits, Tokens | None]:
-        row = self._batch.first_outputs[piece] + output
+        row = self.row(piece, output)
         if self._narrows and (count := api.llama_get_sampled_logits_count_ith(self.handle, row)):
             values = api.llama_get_sampled_logits_ith(self.handle, row)
             ids = api.llama_get_sampled_candidates_ith(self.handle, row)
@@ -105,16 +120,13 @@ class Context:
     def floor(self, sequence: int) -> int:
         # Cutting into what a window has already dropped succeeds, and then gives wrong logits.
         oldest: int = api.llama_memory_seq_pos_min(self._memory, sequence)
-        if self.undoes and oldest <= 0:
-            return 0
-        length: int = api.llama_memory_seq_pos_max(self._memory, sequence) + 1
-        return min(length, oldest + self._window) if self.undoes and self._window else length
+        return oldest + self._window if oldest > 0 else 0
 
     def fork(self, source: int, target: int) -> None:
         api.llama_memory_seq_cp(self._memory, source, target, -1, -1)
 
-    def cut(self, sequence: int, length: int) -> None:
-        if not api.llama_memory_seq_rm(self._memory, sequence, length, -1):
+    def cut(self, sequence: int, position: int) -> None:
+        if not api.llama_memory_seq_rm(self._memory, sequence, position, -1):
             raise RuntimeError("llama.cpp refused to cut a sequence above its floor")
 
     def save(self, sequence: int) -> memoryview:

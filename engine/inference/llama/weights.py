@@ -12,17 +12,21 @@ from engine.inference.llama import log
 class Weights:
     """A loaded model. It lives as long as its process."""
 
-    def __init__(self, path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False) -> None:
+    def __init__(
+        self, path: Path, *, gpu_layers: int = 0, head: bool = False, vocabulary_only: bool = False
+    ) -> None:
         api.llama_log_set(log.CALLBACK, None)
         api.llama_backend_init()
         params = api.llama_model_default_params()
         params.vocab_only = vocabulary_only
+        params.load_mtp = head
         params.n_gpu_layers = gpu_layers
         self.name = path.name
         self.handle = api.llama_model_load_from_file(os.fsencode(path), params)
         if not self.handle:
             raise log.load_failure(self.name)
         self.vocab = api.llama_model_get_vocab(self.handle)
+        self.heads: int = api.llama_model_n_layer_nextn(self.handle)
         self.accelerated: bool = gpu_layers != 0 and api.llama_supports_gpu_offload()
 
     def metadata(self, key: str) -> str | None:
