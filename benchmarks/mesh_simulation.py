@@ -190,14 +190,14 @@ def main(size: int) -> None:
     owner.learn(owner.directory.amend(mesh.owner.owner, owner.directory.charter.terms, [removed.id]))
     print(f"a removal is known in {mesh.until_all(lambda n: removed.id not in n.directory.entries):.2f} s")
     mesh.run(20 - (mesh.now - start))
-    rates = sorted(mesh.traffic[node.id] / (mesh.now - start) / 1000 for node in others)
+    rates = sorted(mesh.traffic[node.id] / (mesh.now - start) / 1000 for node in mesh.living)
     mean, p99 = sum(rates) / len(rates), rates[len(rates) * 99 // 100]
     print(f"KB/s a node over those 20 s: mean {mean:.1f}, p99 {p99:.1f}, most {rates[-1]:.1f}")
     print(f"connections a node: at most {max(len(links) for links in mesh.links.values())}")
     guest = mesh.join(inviter)
     print(f"a newcomer is known in {mesh.until_all(lambda n: guest.id in n.directory.entries):.2f} s")
     mesh.until_all(lambda node: len(node.others) == size - 1, [guest])
-    print(f"it receives {mesh.traffic[guest.id] / 1e6:.1f} MB once, to learn everyone")
+    print(f"it exchanges {mesh.traffic[guest.id] / 1e6:.1f} MB once, to learn everyone")
 
 
 if __name__ == "__main__":

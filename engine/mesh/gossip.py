@@ -83,11 +83,13 @@ class News:
     def charter_changed(self) -> None:
         self.down &= self.directory.entries.keys()
         for exchange in self._exchanges.values():
-            exchange.owes_charter = exchange.owes_digest = True
+            exchange.owes_charter = True
 
     def receive(self, peer: str, gossip: Gossip) -> bool:
         """Take in a neighbour's cards and offers, and say whether anything was new."""
         exchange = self._exchanges[peer]
+        if gossip.charter == self.directory.charter.chain:
+            exchange.owes_charter = False
         changed = bool(self.add([read_card(card) for card in gossip.cards], peer))
         for node, version in gossip.offers.items():
             changed |= self._consider(peer, node, version)
@@ -102,7 +104,9 @@ class News:
     def owed(self, peer: str, now: float) -> Gossip | None:
         exchange = self._exchanges[peer]
         wants = self._wants(peer, now) if exchange.offered else ()
-        if not (wants or exchange.to_offer or exchange.to_send or exchange.owes_charter):
+        if not (
+            wants or exchange.to_offer or exchange.to_send or exchange.owes_charter or exchange.owes_digest
+        ):
             return None
         entries = self.directory.entries
         sending = set(islice(exchange.to_send, CARDS_PER_MESSAGE))

@@ -239,12 +239,15 @@ class Membership:
         for peer, link in self._links.items():
             gossip = self.news.owed(peer, now)
             quiet_for = now - link.sent_at
-            if link.sent_pulse is not self.pulse and (gossip or quiet_for >= HEARTBEAT / 2):
-                gossip = (gossip or _HEARTBEAT_ONLY).model_copy(update={"pulse": self.pulse})
+            # In a large mesh only a member with a request open hears of the load between heartbeats.
+            eager = link.sent_pulse is not self.pulse and (link.requests or len(self.others) <= SMALL_MESH)
+            if not gossip and quiet_for < (HEARTBEAT / 2 if eager else HEARTBEAT - TICK / 2):
+                continue
+            gossip = gossip or _HEARTBEAT_ONLY
+            if link.sent_pulse is not self.pulse:
+                gossip = gossip.model_copy(update={"pulse": self.pulse})
                 link.sent_pulse = self.pulse
-            if gossip or quiet_for >= HEARTBEAT - TICK / 2:
-                plan.send[peer] = gossip or _HEARTBEAT_ONLY
-                link.sent_at = now
+            plan.send[peer], link.sent_at = gossip, now
 
     def _survey(self) -> tuple[list[str], set[str]]:
         """The other members, and those among them to stay connected to."""
