@@ -47,9 +47,9 @@ def fill(session: Session, home: Home, messages: int) -> None:
         rows = []
         for depth in range(length):
             words = " ".join(_random.choices(WORDS, cum_weights=_ZIPF, k=60))
-            place = {"id": str(uuid.uuid4()), "chat_id": chat.id, "parent_id": chat.head_id, "depth": depth}
+            parent_id, chat.head_id = chat.head_id, str(uuid.uuid4())
+            place = {"id": chat.head_id, "chat_id": chat.id, "parent_id": parent_id, "depth": depth}
             rows.append(template | place | {"role": ("user", "assistant")[depth % 2], "text": words})
-            chat.head_id = rows[-1]["id"]
         session.connection().execute(insert(EntryRow), rows)
     session.connection().execute(
         text("INSERT INTO entry_search(rowid, words) SELECT number, text FROM entry")

@@ -31,6 +31,8 @@ def run(
     from engine.core.settings import Settings
     from engine.server.running import Running
 
+    if signalled:
+        return True
     _keep_log(home)
     settings = Settings.load(home, **ports)
     try:
@@ -61,7 +63,7 @@ def _catch_signals() -> list[int]:
 
 
 def _exit_soon() -> None:
-    """Chats are saved first of all. A thread that is converting a model cannot be stopped, only left."""
+    """Chats are saved first of all, so leaving behind a thread that is slow to end loses nothing."""
     timer = threading.Timer(_EXIT_SECONDS, os._exit, [0])
     timer.daemon = True
     timer.start()

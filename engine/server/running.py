@@ -1,5 +1,6 @@
 """A running instance: the home folder's lock, the engine, and the server on the engine's loop."""
 
+import logging
 import socket
 import threading
 from collections.abc import Callable
@@ -87,6 +88,10 @@ class _Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config) -> None:
         super().__init__(config)
         config.load()
+        # Streamlit sends these to the terminal, where a person should never meet a traceback.
+        for logger in map(logging.getLogger, ("uvicorn", "uvicorn.error", "websockets")):
+            logger.handlers.clear()
+            logger.propagate = True
         self.settled = threading.Event()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:

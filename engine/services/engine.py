@@ -49,15 +49,16 @@ class Engine:
         return engine
 
     async def wind_down(self) -> None:
-        """End what keeps responses open: running turns, which are saved, and the event streams."""
+        """End all work, saving running turns first, so that every open response comes to a proper end."""
         await self.turns.close()
         self.states.close()
         self.membership.status.close()
-
-    async def close(self) -> None:
-        await self.wind_down()
         await asyncio.gather(self._jobs.cancel(), self._on_demand.close())
         await asyncio.gather(self.membership.mesh.close(), self.loaded.unload_all(), self.chats.close())
+
+    async def close(self) -> None:
+        # Even after an earlier winding down, a last request may have begun something.
+        await self.wind_down()
         self.database.close()
 
     def _models_changed(self) -> None:

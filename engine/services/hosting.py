@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from engine.core.errors import Conflict, ConsoleError, UnknownModel
+from engine.core.errors import Conflict, ConsoleError, DiskFull, Unavailable, UnknownModel
 from engine.core.frozen import Frozen
 from engine.core.state import Progress
 from engine.models.entries import LocalModel as ModelFile
@@ -58,9 +58,11 @@ class Hosting:
             await self.revise(model=ref)
             file = await self.fetch(ref)
             await self._loaded.load(file, replacing=self._hosted_name)
-        except Exception:
+        except Exception as error:
+            # A first model that met a passing fault, such as no network, is tried again at the next start.
+            passing = isinstance(error, Unavailable) and not before
             with suppress(ConsoleError):
-                await self.revise(model=before)
+                await self.revise(model=ref if passing else before)
                 # The old model may have had to make room for the one that failed.
                 for file in running:
                     await self._loaded.load(file)
@@ -68,12 +70,13 @@ class Hosting:
         self._hosted_name, self._hosted_ref = file.name, ref
 
     async def keep_only_running(self) -> None:
-        """After a cancel, so that the next start doesn't take up what the person gave up."""
+        """After a cancel or a reset, so that the next start doesn't take up what the person gave up."""
         running = {file.name for file in self._loaded.files()}
-        await self.revise(
-            model=self._hosted_ref if self._hosted_name in running else "",
-            others=tuple(ref for ref, name in self._other_names.items() if name in running),
-        )
+        with suppress(DiskFull):
+            await self.revise(
+                model=self._hosted_ref if self._hosted_name in running else "",
+                others=tuple(ref for ref, name in self._other_names.items() if name in running),
+            )
 
     async def fetch(self, ref: str) -> ModelFile:
         file = await self._library.pull(ref, self._report)

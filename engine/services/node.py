@@ -120,7 +120,9 @@ class Node:
         return self.publish()
 
     async def reset(self) -> State:
-        self._jobs.clear_error()
+        if self._jobs.error:
+            self._jobs.clear_error()
+            await self._hosting.keep_only_running()
         return self.publish()
 
     async def leave(self) -> State:

@@ -87,6 +87,18 @@ def test_kills_in_mid_answer_keep_the_question_and_most_of_the_answer(home, smol
         assert entry.model == node.ready().client.state().models[0].name
 
 
+def test_stopping_in_mid_answer_ends_a_v1_stream_with_an_error_and_no_traceback(home, smollm):
+    body = {"model": "auto", "prompt": "a", "stream": True, "ignore_eos": True, "max_tokens": 4000}
+    with (
+        serve(home, "--model", smollm) as node,
+        node.http.stream("POST", "/v1/completions", json=body) as reply,
+    ):
+        node.client.quit()
+        assert b'"error"' in reply.read()
+        assert node.process.wait() == 0
+    assert "Traceback" not in node.stderr
+
+
 @pytest.fixture(scope="module")
 def node(tmp_path_factory, smollm):
     """It also shows that a dead invite doesn't keep the model from starting."""

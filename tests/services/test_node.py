@@ -7,7 +7,7 @@ from engine.core.errors import Busy, Conflict, ModelFailed, OutOfMemory, Unknown
 from engine.services import prompt
 from engine.services.wishes import Wishes
 from tests.models.hub import MockHub
-from tests.nodes import ask, eventually, in_process, settled
+from tests.nodes import ScriptedWorkers, ask, eventually, in_process, settled
 from tests.scripted import Hold
 
 SMOL = "SmolLM2-135M-Instruct"
@@ -73,6 +73,21 @@ def test_a_cancelled_download_is_not_resumed(home, hub):
         hub.holding.wait()
         assert node.console.cancel().phase == "idle"
     with in_process(home) as node:
+        assert node.console.state().phase == "idle"
+
+
+def test_a_model_that_met_a_passing_fault_is_tried_at_each_start_until_reset(home, file):
+    def start(wishes=None):
+        workers = ScriptedWorkers(home)
+        workers.obstacles.append(OutOfMemory("Close other programs."))
+        return in_process(home, workers=workers, wishes=wishes)
+
+    with start(Wishes(model=file(SMOL))) as node:
+        assert settled(node.console).phase == "error"
+    with start() as node:
+        assert settled(node.console).phase == "error"
+        node.console.reset()
+    with start() as node:
         assert node.console.state().phase == "idle"
 
 
