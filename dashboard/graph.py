@@ -12,6 +12,7 @@ from dashboard.facade import Member, Roster
 Point = tuple[float, float]
 
 ORANGE, PALE, GREY, LINE, TEXT = "#ff8a2b", "#d9d5cf", "#a3a09b", "#45423f", "#f4f2ef"
+OVER_LINES = {"showarrow": False, "bgcolor": "#000000"}
 FIRST_RING = 6
 LABELLED = 6
 """With more members than this, labels would overlap, and details show on hover."""
@@ -41,8 +42,8 @@ def figure(roster: Roster, seats: dict[str, int]) -> go.Figure:
     layout = {
         "template": "none",
         "xaxis": hidden | {"range": [min(xs) - 0.5, max(xs) + 0.5]},
-        "yaxis": hidden | {"range": [min(ys) - 0.6, max(ys) + 0.4]},
-        "annotations": _round_trips(roster, places) if labelled else [],
+        "yaxis": hidden | {"range": [min(ys) - 0.6, max(ys) + (0.6 if max(ys) else 0.4)]},
+        "annotations": [_own_label(roster.me), *_round_trips(roster, places)] if labelled else [],
         "font": {"family": "Source Sans, sans-serif", "size": 14, "color": TEXT},
         "hoverlabel": {"bgcolor": "#171717", "bordercolor": LINE, "font": {"color": TEXT}},
         "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
@@ -93,8 +94,9 @@ def _computers(roster: Roster, places: dict[str, Point], labelled: bool) -> go.S
         x=[places[member.id][0] for member in members],
         y=[places[member.id][1] for member in members],
         mode="markers+text" if labelled else "markers",
-        text=[_label(member, member is roster.me) for member in members],
-        textposition="bottom center",
+        text=["", *(_label(peer, _text(peer.name, 18)) for peer in roster.peers)],
+        # Labels go on the side that faces away from the middle.
+        textposition=["top center" if places[member.id][1] > 0 else "bottom center" for member in members],
         cliponaxis=False,
         hovertext=[
             f"<b>{_text(member.name, 64)}</b><br>{_text(wording.role(member), 80)}" for member in members
@@ -109,24 +111,29 @@ def _computers(roster: Roster, places: dict[str, Point], labelled: bool) -> go.S
     )
 
 
-def _label(member: Member, is_me: bool) -> str:
-    name = "This computer" if is_me else _text(member.name, 18)
+def _label(member: Member, name: str) -> str:
     detail = "Offline" if not member.online else member.models[0].name if member.models else "Chats only"
     return f"<b>{name}</b><br><span style='color:{GREY};font-size:12px'>{_text(detail, 22)}</span>"
 
 
+def _own_label(me: Member) -> dict[str, object]:
+    place = {"x": 0, "y": 0, "yanchor": "top", "yshift": -23}
+    return {**OVER_LINES, **place, "text": _label(me, "This computer")}
+
+
 def _round_trips(roster: Roster, places: dict[str, Point]) -> list[dict[str, object]]:
+    """Halfway along each link, or further out where this computer's label is in the way."""
     return [
         {
-            "x": places[peer.id][0] / 2,
-            "y": places[peer.id][1] / 2,
+            "x": x * (0.7 if y < 0 else 0.5),
+            "y": y * (0.7 if y < 0 else 0.5),
             "text": wording.round_trip(peer.round_trip_ms),
-            "showarrow": False,
-            "bgcolor": "#000000",
+            **OVER_LINES,
             "font": {"size": 12, "color": GREY},
         }
         for peer in roster.peers
         if peer.online and peer.round_trip_ms is not None
+        for x, y in [places[peer.id]]
     ]
 
 

@@ -14,8 +14,9 @@ from markdown_it.token import Token
 
 from dashboard.maths import maths
 
-PARSER = MarkdownIt("js-default").use(maths)
-MAX_DEPTH = 40
+MAX_DEPTH = 24
+# The parser drops what lies past its own limit, so that limit is above ours.
+PARSER = MarkdownIt("js-default", {"maxNesting": MAX_DEPTH + 4}).use(maths)
 
 # Streamlit rewrites text after it has undone escapes. An empty directive parts the characters
 # without adding one that would be copied with them.

@@ -28,9 +28,10 @@ def _surround(name: str) -> None:
         _pill(state, roster)
         _announce_arrivals(roster)
         notices.show_toasts()
-    if name != "join" and (token := facade.console().pending_invite()):
+    if token := facade.console().pending_invite():
         st.session_state["pasted_invite"] = token
-        routes.go("join")
+        if name != "join":
+            routes.go("join")
     if name not in routes.WIZARD or state.phase == "running" or facade.console().chats():
         with st.sidebar:
             with st.container(gap="small"):

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from dashboard.facade import ConsoleError, History, NeedsConsent, NotFound, console
+from dashboard.facade import ConsoleError, History, NeedsConsent, NotFound, State, console
+from dashboard.widgets import notices
 
 NEW = "new"
 """A chat that is stored only with its first message, so that two tabs never share an empty one."""
@@ -22,8 +23,14 @@ class Refusal:
 
     error: ConsoleError
     again: Callable[[], None]
-    event: int
-    """The engine's state when it refused. After that has changed, the reason may no longer hold."""
+    state: State
+
+    def still_holds(self) -> bool:
+        """A question is about one mesh. Any other reason may pass with the engine's next change."""
+        now = console().state()
+        if isinstance(self.error, NeedsConsent):
+            return now.mesh_id == self.state.mesh_id
+        return now.event == self.state.event
 
 
 @dataclass
@@ -60,9 +67,14 @@ def history() -> History | None:
     return found
 
 
+@notices.shown_later()
 def open_chat(wanted: str) -> None:
     if wanted != NEW:
         console().activate(wanted)
+    _show(wanted)
+
+
+def _show(wanted: str) -> None:
     st.session_state["tab"] = Tab(wanted)
     if "id" in st.query_params:
         st.query_params["id"] = wanted
@@ -79,13 +91,17 @@ def submit() -> None:
 def send(text: str) -> None:
     def start() -> None:
         if this().chat_id == NEW:
-            keep_local = this().keep_local
-            open_chat(console().draft().id)
-            if keep_local:
-                console().set_reach(this().chat_id, mesh=False)
+            chat = console().draft()
+            if this().keep_local:
+                console().set_reach(chat.id, mesh=False)
+            _show(chat.id)
         console().send(this().chat_id, text, _model())
 
-    if not _attempt(start, lambda: send(text)):
+    def again() -> None:
+        st.session_state[COMPOSER] = ""
+        send(text)
+
+    if not _attempt(start, again):
         st.session_state[COMPOSER] = text
 
 
@@ -106,17 +122,17 @@ def retry(entry_id: str) -> None:
 
 
 def keep_local(keep: bool) -> None:
-    this().keep_local = keep
     if this().chat_id != NEW:
         console().set_reach(this().chat_id, mesh=not keep)
+    this().keep_local = keep
 
 
+@notices.shown_later()
 def consent(refusal: Refusal) -> None:
-    """The person agrees that the history may go to the present mesh."""
-    assert isinstance(refusal.error, NeedsConsent)
-    keep_local(False)
-    st.session_state[COMPOSER] = ""
-    refusal.again()
+    """The person agrees that the history may go to the mesh that they were asked about."""
+    if refusal.still_holds():
+        keep_local(False)
+        refusal.again()
 
 
 def dismiss() -> None:
@@ -128,7 +144,7 @@ def _attempt(start: Callable[[], object], again: Callable[[], None]) -> bool:
     try:
         start()
     except ConsoleError as error:
-        this().refusal = Refusal(error, again, console().state().event)
+        this().refusal = Refusal(error, again, console().state())
     return this().refusal is None
 
 

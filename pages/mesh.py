@@ -5,17 +5,19 @@ import streamlit as st
 from dashboard import facade, graph, live, routes, wording
 from dashboard.safe_markdown import plain
 from dashboard.widgets import invites, members, notices
-from dashboard.widgets.confirm import confirmed
+from dashboard.widgets.controls import confirmed, switch
 
 
 def activity() -> object:
     now = facade.console().mesh_status()
     trips = [wording.round_trip(peer.round_trip_ms or 0) for peer in now.peers]
-    work = [(member.serving, member.load > 0) for member in (now.me, *now.peers)]
+    work = [
+        (member.serving, member.load > 0, member.may_invite, member.owns_mesh)
+        for member in (now.me, *now.peers)
+    ]
     return trips, work, now.tokens_given, now.tokens_received, now.sharing, facade.console().invites()
 
 
-@notices.shown_later()
 def share(**change: bool) -> None:
     facade.console().share(facade.console().mesh_status().sharing.model_copy(update=change))
 
@@ -65,17 +67,12 @@ if roster.mesh_id:
             "Written by others", wording.count(wording.words(roster.tokens_received), "word"), border=True
         )
     sharing = roster.sharing
-    st.toggle(
-        "Let members use this computer's models",
-        sharing.enabled,
-        on_change=share,
-        kwargs={"enabled": not sharing.enabled},
-    )
-    st.toggle(
+    switch("Let members use this computer's models", sharing.enabled, lambda on: share(enabled=on), "share")
+    switch(
         "Also while on battery",
         sharing.on_battery,
-        on_change=share,
-        kwargs={"on_battery": not sharing.on_battery},
+        lambda on: share(on_battery=on),
+        "share_on_battery",
         disabled=not sharing.enabled,
     )
 

@@ -6,13 +6,14 @@ from dashboard import tab
 from dashboard.facade import History, ModelInfo, NeedsConsent, Roster, chat_models, console
 from dashboard.safe_markdown import plain
 from dashboard.widgets import notices, transcript
+from dashboard.widgets.controls import switch
 
 
 def draw(history: History | None, roster: Roster) -> None:
     local = history.session.reach not in ("", roster.mesh_id) if history else tab.this().keep_local
     with st.bottom, st.container(gap="xsmall"):
         with st.container():
-            if refusal := tab.this().refusal:
+            if (refusal := tab.this().refusal) and refusal.still_holds():
                 _refused(refusal)
         st.chat_input("Ask anything", key=tab.COMPOSER, on_submit=tab.submit)
         with st.container(key="toolbar", horizontal=True, wrap=False, vertical_alignment="center"):
@@ -25,15 +26,14 @@ def draw(history: History | None, roster: Roster) -> None:
                     icon=":material/stop_circle:",
                     shortcut="Esc",
                     size="medium",
-                    on_click=console().stop,
+                    on_click=notices.shown_later()(console().stop),
                     args=(history.session.id,),
                 )
 
 
 def _refused(refusal: tab.Refusal) -> None:
     if not isinstance(refusal.error, NeedsConsent):
-        if refusal.event == console().state().event:
-            notices.problem(str(refusal.error))
+        notices.problem(str(refusal.error))
         return
     with st.container(border=True):
         st.markdown("**Send this chat further?**")
@@ -62,14 +62,8 @@ def _options(history: History | None, roster: Roster, local: bool) -> None:
         persist_state="session",
     )
     if roster.mesh_id:
-        key = f"local-{tab.this().chat_id}-{local}"
-        st.toggle(
-            "Keep this chat on this computer",
-            local,
-            key=key,
-            on_change=lambda: tab.keep_local(st.session_state[key]),
-            disabled=not local and not chat_models(roster, local=True),
-        )
+        impossible = not local and not chat_models(roster, local=True)
+        switch("Keep this chat on this computer", local, tab.keep_local, "keep_local", disabled=impossible)
         st.caption("When this is off, the whole chat may be sent to another computer in your mesh.")
     if history:
         _meter(history, models)

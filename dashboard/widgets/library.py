@@ -9,7 +9,7 @@ from dashboard import routes
 from dashboard.facade import LocalModel, PausedDownload, State, console, readable
 from dashboard.safe_markdown import plain
 from dashboard.widgets import notices, offers
-from dashboard.widgets.confirm import confirmed
+from dashboard.widgets.controls import confirmed
 
 RUNNING = ":green-badge[Running]"
 PURPOSES = {"embedding": "For searching documents", "rerank": "For ranking search results"}

@@ -9,6 +9,7 @@ from dashboard import wording
 from dashboard.facade import Member, Roster, console
 from dashboard.safe_markdown import plain
 from dashboard.widgets import notices
+from dashboard.widgets.controls import switch
 
 ROWS = 10
 
@@ -56,7 +57,6 @@ def _manage(member: Member, roster: Roster) -> None:
         st.session_state[key] = False
         action(member.id)
 
-    @notices.shown_later()
     def let_invite(allowed: bool) -> None:
         inviters = {peer.id for peer in roster.peers if peer.may_invite}
         console().set_inviters(sorted(inviters | {member.id} if allowed else inviters - {member.id}))
@@ -64,8 +64,7 @@ def _manage(member: Member, roster: Roster) -> None:
     menu = st.popover("Manage", type="tertiary", key=key, on_change="rerun")
     if menu.open:
         with menu:
-            may = member.may_invite
-            st.toggle("May invite others", may, f"{key}-{may}", on_change=let_invite, args=(not may,))
+            switch("May invite others", member.may_invite, let_invite, f"{key}-invites")
             with st.container(gap="xxsmall"):
                 st.button(
                     "Remove from the mesh", f"{key}-out", on_click=decide, args=(console().remove_member,)

@@ -1,13 +1,18 @@
 """Drawing a model's text, whole or as it arrives."""
 
+from functools import lru_cache
+
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from dashboard.safe_markdown import Code, blocks, settled
 
+# Every rerun draws the same finished answers again.
+_remembered_blocks = lru_cache(maxsize=64)(blocks)
+
 
 def draw(text: str) -> None:
-    for block in blocks(text):
+    for block in _remembered_blocks(text):
         _draw(st.empty(), block)
 
 

@@ -22,7 +22,7 @@ def draw(state: State, on_chat_page: bool) -> None:
     current, archived = ([chat for chat in console().chats(kind) if chat.title] for kind in (False, True))
     open_id = tab.chat_id() if on_chat_page else ""
     query = _filter(has_chats=bool(current or archived))
-    with st.container(key="rail", gap=None):
+    with st.container(key="rail", gap=6):
         if query:
             opened |= _rows("found", _matches(query, current + archived), state, open_id, "No chat matches.")
         else:
@@ -31,7 +31,7 @@ def draw(state: State, on_chat_page: bool) -> None:
                 st.space("xsmall")
                 with st.expander("Archived", type="compact", key="archived", on_change="rerun") as folder:
                     if folder.open:
-                        with st.container(gap=None):
+                        with st.container(gap=6):
                             opened |= _rows("archived", archived, state, open_id, "")
     if opened and not on_chat_page:
         routes.go("chat")

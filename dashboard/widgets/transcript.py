@@ -13,7 +13,7 @@ from dashboard.widgets.browser import copy_button, scroll_to_end
 FRAME = 0.07
 # An unfinished block is sent whole each time, so a long one is redrawn less often.
 CHARACTERS_PER_SECOND = 15_000
-FOLD = 2000
+FOLD = 1200
 
 
 def draw(history: History, my_id: str) -> None:

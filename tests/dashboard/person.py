@@ -78,11 +78,12 @@ class Person:
         """Save the page at both widths, for a person to look at. It must fit a phone."""
         self.page.screenshot(path=SCREENSHOTS / f"{name}.png", animations="disabled")
         self._resize(PHONE)
+        self.page.wait_for_timeout(200)  # Only the picture needs this: grids reflow a moment later.
         self.page.screenshot(path=SCREENSHOTS / f"{name}-phone.png", animations="disabled")
         assert self.main.evaluate("main => main.scrollWidth <= main.clientWidth")
         self._resize(DESKTOP)
 
     def _resize(self, size):
         self.page.set_viewport_size(size)
-        if self.sidebar.count():
-            expect(self.sidebar).to_have_attribute("data-collapsed", str(size is PHONE).lower())
+        unmoved = self.page.locator(f'.stSidebar[data-collapsed="{str(size is DESKTOP).lower()}"]')
+        expect(unmoved).to_have_count(0)

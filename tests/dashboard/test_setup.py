@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from engine.core.errors import DiskFull
+from engine.core.errors import ConsoleError, DiskFull
 from tests.nodes import ROOT, serve, settled
 from tests.scripted import ScriptedModel
 
@@ -82,11 +82,14 @@ def test_a_bad_model_gets_a_sentence_in_place(computer, show, hub, tmp_path):
     person = show(desk, "/models")
     person.main.get_by_text("Advanced").click()
     for ref in ("nobody/nothing", str(damaged)):
-        with pytest.raises(Exception) as refusal:
+        with pytest.raises(ConsoleError) as refusal:
             desk.console.assess(ref)
         person.page.get_by_placeholder("owner/repo").fill(ref)
         person.press("Find")
         expect(person.main.get_by_role("alert")).to_contain_text(str(refusal.value).replace("`", "")[:40])
+    person.page.get_by_placeholder("owner/repo").fill("no such words")
+    person.press("Find")
+    person.sees("No model has that name.")
     person.screenshot("models-advanced")
 
 
@@ -103,6 +106,28 @@ def test_a_wrong_or_withdrawn_invite_is_refused_and_stays_pasted(desk, computer,
     person.sees(laptop.console.state().error.message)
     person.press("Back")
     expect(person.page.get_by_role("textbox", name="Invite")).to_have_value(invite.link)
+
+
+def test_an_invite_link_fills_in_join_and_never_joins_by_itself(desk, computer, show):
+    laptop, link = computer("Laptop"), desk.console.invite().link
+    laptop.http.post("/app/pending_invite", json={"token": link}).raise_for_status()
+    expect(show(laptop).page.get_by_role("textbox", name="Invite")).to_have_value(link)
+    assert laptop.console.state().phase == "idle"
+
+
+def test_a_running_server_can_be_connected(desk, computer, show):
+    person = show(computer("Laptop"), "/models")
+    person.main.get_by_text("Advanced").click()
+    person.page.get_by_role("textbox", name="Address").fill(desk.api_url)
+    person.press("Connect")
+    person.sees("From a server that you connected")
+
+
+def test_a_fault_in_a_page_shows_no_traceback(desk, show):
+    desk.console.usage = lambda: 1 / 0
+    person = show(desk, "/models")
+    person.sees("This page could not be shown.")
+    person.does_not_see("division")
 
 
 def test_leaving_one_mesh_for_another_asks_first(desk, computer, show):
