@@ -41,7 +41,7 @@ def figure(roster: Roster, seats: dict[str, int]) -> go.Figure:
     hidden = {"visible": False, "fixedrange": True}
     layout = {
         "template": "none",
-        "xaxis": hidden | {"range": [min(xs) - 0.5, max(xs) + 0.5]},
+        "xaxis": hidden | {"range": [min(xs) - 0.6, max(xs) + 0.6]},
         "yaxis": hidden | {"range": [min(ys) - 0.6, max(ys) + (0.6 if max(ys) else 0.4)]},
         "annotations": [_own_label(roster.me), *_round_trips(roster, places)] if labelled else [],
         "font": {"family": "Source Sans, sans-serif", "size": 14, "color": TEXT},

@@ -49,8 +49,11 @@ def this() -> Tab:
 
 
 def chat_id() -> str:
-    """The address names the chat, so a reload keeps it. A fresh tab opens the last one."""
-    return st.query_params.get("id") or this().chat_id or console().state().session_id or NEW
+    """The address names the chat, so a reload keeps it. A fresh tab opens the last one.
+
+    The address is read only once: a rerun that was already on its way still carries the old one.
+    """
+    return this().chat_id or st.query_params.get("id") or console().state().session_id or NEW
 
 
 def history() -> History | None:
@@ -71,13 +74,7 @@ def history() -> History | None:
 def open_chat(wanted: str) -> None:
     if wanted != NEW:
         console().activate(wanted)
-    _show(wanted)
-
-
-def _show(wanted: str) -> None:
     st.session_state["tab"] = Tab(wanted)
-    if "id" in st.query_params:
-        st.query_params["id"] = wanted
 
 
 def show_earlier() -> None:
@@ -94,7 +91,7 @@ def send(text: str) -> None:
             chat = console().draft()
             if this().keep_local:
                 console().set_reach(chat.id, mesh=False)
-            _show(chat.id)
+            this().chat_id = chat.id
         console().send(this().chat_id, text, _model())
 
     def again() -> None:

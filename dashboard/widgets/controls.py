@@ -12,8 +12,12 @@ def switch(
     label: str, value: bool, change: Callable[[bool], object], key: str, disabled: bool = False
 ) -> None:
     """A toggle that always shows the engine's value, also after a refusal or a change from elsewhere."""
+
+    @notices.shown_later()
+    def flip() -> None:
+        change(st.session_state[key])
+
     st.session_state[key] = value
-    flip = notices.shown_later()(lambda: change(st.session_state[key]))
     st.toggle(label, key=key, on_change=flip, disabled=disabled)
 
 
