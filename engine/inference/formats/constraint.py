@@ -79,20 +79,30 @@ class Constraint:
         return self._matcher.try_consume_tokens(tokens) == len(tokens)
 
 
+class _Rut:
+    """Counts the tokens in a row that each end a phrase of four which was written three times before."""
+
+    def __init__(self) -> None:
+        self._phrases: Counter[tuple[int, ...]] = Counter()
+        self._phrase: tuple[int, ...] = ()
+        self.length = 0
+
+    def add(self, token: int) -> None:
+        self._phrase = (*self._phrase[-3:], token)
+        self.length = self.length + 1 if self._phrases[self._phrase] >= 3 else 0
+        self._phrases[self._phrase] += 1
+
+
 class Insistent(Constraint):
     """Gets a required JSON call out of an untrained model, which may repeat itself without end.
 
     Once it is in such a rut, the string or the list that it is writing is closed for it.
     """
 
-    _RUT = 48
-    """This many tokens in a row, each ending a phrase of four that was written three times before."""
-
     def __init__(self, matcher: "LLMatcher", tokenizer: "LLTokenizer") -> None:
         super().__init__(matcher, tokenizer)
-        self._phrases: Counter[tuple[int, ...]] = Counter()
-        self._phrase: tuple[int, ...] = ()
-        self._stale = 0
+        self._exact = _Rut()
+        self._words = _Rut()  # Catches one line that is numbered over and over.
         self._due: list[int] = []
 
     def allows(self, token: int) -> bool:
@@ -107,13 +117,17 @@ class Insistent(Constraint):
 
     def accept(self, token: int) -> None:
         super().accept(token)
-        self._phrase = (*self._phrase[-3:], token)
-        self._stale = self._stale + 1 if self._phrases[self._phrase] >= 3 else 0
-        self._phrases[self._phrase] += 1
+        self._exact.add(token)
+        if self._tokenizer.decode_bytes([token])[-1:].isalpha():
+            self._words.add(token)
         if self._due:
-            self._due, self._stale = self._due[1:], 0
-        elif self._stale >= self._RUT:
+            self._due = self._due[1:]
+            self._exact.length = self._words.length = 0
+        elif self._exact.length >= 48 or self._words.length >= 128:
             in_string = self._spell("\\n")
+            if not in_string and self._exact.length < 48:  # Records with the same keys are no rut.
+                self._words.length = 0
+                return
             closers = ('"]', '"}', '",') if in_string else ("]", "}")
             self._due = next(filter(None, map(self._spell, closers)), [])
 

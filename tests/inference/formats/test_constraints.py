@@ -174,10 +174,13 @@ def test_a_keyword_that_cannot_be_enforced_is_named_but_an_unknown_format_is_onl
     assert model(kit.QWEN).may_write('"a"', response_schema={"type": "string", "format": "binary"})
 
 
-def test_an_untrained_model_that_repeats_itself_still_finishes_its_required_call():
+@pytest.mark.parametrize("line", ["la la ", "la la {}. "])
+def test_an_untrained_model_that_repeats_itself_still_finishes_its_required_call(line):
     gemma2 = model(kit.STRICT)
     prepared = gemma2.prepare(tool_choice="required", **TOOLS)
-    wishes = gemma2.tokens('<tool_call>\n{"name": "get_weather", "arguments": {"city": "' + "la " * 100)
+    wishes = gemma2.tokens(
+        '<tool_call>\n{"name": "get_weather", "arguments": {"city": "' + "".join(map(line.format, range(100)))
+    )
     deltas = []
     for wish in wishes:
         token = wish if prepared.constraint.allows(wish) else np.flatnonzero(prepared.constraint.mask())[-1]
