@@ -97,9 +97,11 @@ class LoadedModels:
             self._on_change()
             await asyncio.wait([self._close(model)])
 
-    async def unload_idle(self, seconds: float) -> None:
+    async def review(self, idle_seconds: float) -> None:
+        """Unload idle on-demand models, and report any notice that a restarted worker has added."""
+        self._on_change()
         for name, loaded in list(self._loaded.items()):
-            if loaded.may_go and time.monotonic() - loaded.asked_at > seconds:
+            if loaded.may_go and time.monotonic() - loaded.asked_at > idle_seconds:
                 await self.unload(name)
 
     async def unload_all(self) -> None:

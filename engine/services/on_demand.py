@@ -68,7 +68,7 @@ class OnDemand:
     async def _tend(self) -> None:
         while True:
             self._woken.clear()
-            await self._loaded.unload_idle(self._idle_seconds)
+            await self._loaded.review(self._idle_seconds)
             # A library that cannot be read now is tried again in the next round.
             with suppress(ConsoleError, OSError):
                 self._spare = [file.name for file in await self._comfortable()] if self._is_sharing() else []

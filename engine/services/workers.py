@@ -14,6 +14,7 @@ from engine.inference import disk
 from engine.models import fit, hardware
 from engine.models.entries import LocalModel as ModelFile
 from engine.models.header import read_header
+from engine.services.library import open_library
 
 
 class ClosableModel(HostedModel, Protocol):
@@ -41,10 +42,14 @@ class Workers:
 
         self._home.logs.mkdir(exist_ok=True)
         log_name = re.sub(r"[^\w.-]", "_", file.name)[:60]
+        # Other apps' models would each need a trial load first, which is too slow for a mere draft model.
+        own = open_library(self._home, self._settings.model_copy(update={"other_apps": False}))
+        chat_models = [other.path for other in await asyncio.to_thread(own.list) if other.kind == "chat"]
         return await LocalModel.start(
             file.name,
             file.path,
             projector=file.projector,
+            others=[path for path in chat_models if path != file.path],
             cache_dir=self._home.cache,
             log_path=self._home.logs / f"model-{log_name}.log",
             context=self._settings.context,

@@ -1,6 +1,7 @@
 """Real processes, the real model and a real mesh."""
 
 import json
+from contextlib import contextmanager, suppress
 
 import httpx
 import psutil
@@ -20,14 +21,25 @@ def is_gone(process):
         return True
 
 
-def begin_long_answer(console, chat):
-    """Returns what was seen of it. The model samples, so it is asked again if it is brief."""
+@contextmanager
+def in_mid_answer(console, chat, host):
+    """Yields the text so far. The workers stand still meanwhile, so that the answer cannot finish."""
+    workers = workers_of(host)
     while True:
         turn = console.send(chat, LONG)
         while turn and not turn.done and len(turn.answer.text) < 250:
             turn = console.wait_turn(chat, turn.version, 5)
-        if turn and not turn.done:
-            return turn.answer.text
+        for worker in workers:
+            worker.suspend()
+        try:
+            # The model samples, so it may have been brief, and is then asked again.
+            if turn and (turn := console.wait_turn(chat, after=10**6, timeout=0.1)) and not turn.done:
+                yield turn.answer.text
+                return
+        finally:
+            for worker in workers:
+                with suppress(psutil.NoSuchProcess):
+                    worker.resume()
 
 
 def test_a_host_downloads_a_model_and_a_friend_chats_with_it_through_kills(home, tmp_path, assets):
@@ -50,8 +62,9 @@ def test_a_host_downloads_a_model_and_a_friend_chats_with_it_through_kills(home,
             assert "Paris" in reply.json()["choices"][0]["message"]["content"]
             assert (guest.client.library(), workers_of(guest)) == ([], [])
 
-            seen, workers = begin_long_answer(guest.client, said["session_id"]), workers_of(host)
-            host.kill()
+            workers = workers_of(host)
+            with in_mid_answer(guest.client, said["session_id"], host) as seen:
+                host.kill()
             entry = answer(guest.client, said["session_id"])
             assert (entry.outcome, entry.text[: len(seen)]) == ("cut_short", seen)
             eventually(lambda: all(map(is_gone, workers)))
@@ -72,14 +85,15 @@ def test_a_host_downloads_a_model_and_a_friend_chats_with_it_through_kills(home,
 def test_kills_in_mid_answer_keep_the_question_and_most_of_the_answer(home, smollm):
     with serve(home, "--model", smollm) as node:
         chat = node.ready().client.create_chat().id
-        begin_long_answer(node.client, chat)
-        for worker in workers_of(node):
-            worker.kill()
+        with in_mid_answer(node.client, chat, node):
+            for worker in workers_of(node):
+                worker.kill()
         assert answer(node.client, chat).error.code == "model_failed"
 
         chat = node.client.create_chat().id
-        seen = begin_long_answer(node.client, chat)
-        node.kill()
+        assert ask(node.client, chat, QUESTION).text, "A new worker answers."
+        with in_mid_answer(node.client, chat, node) as seen:
+            node.kill()
     with serve(home) as node:
         question, entry = node.client.history(node.client.state().session_id).messages[-2:]
         assert (question.text, entry.outcome) == (LONG, "cut_short")

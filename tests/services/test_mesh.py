@@ -25,11 +25,17 @@ def join(console, host, **options):
     return settled(console)
 
 
-def test_hosting_opens_no_mesh_endpoint_before_the_first_invite(node):
-    ask(node.console, node.console.create_chat().id, "hi")
-    assert psutil.Process().net_connections("udp") == []
-    node.console.invite()
-    assert psutil.Process().net_connections("udp") != []
+def test_hosting_opens_no_mesh_endpoint_before_the_first_invite(home, smollm):
+    def udp_sockets():
+        return {connection.laddr for connection in psutil.Process().net_connections("udp")}
+
+    before = udp_sockets()
+    with in_process(home) as node:
+        node.console.host(str(smollm))
+        ask(node.ready().console, node.console.create_chat().id, "hi")
+        assert not udp_sockets() - before
+        node.console.invite()
+        assert udp_sockets() - before
 
 
 def test_a_guest_chats_with_the_hosts_model_and_is_told_whose_it_is(node, guest, model):
