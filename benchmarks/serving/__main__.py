@@ -40,8 +40,7 @@ async def run_once(
     server.start()
     try:
         client = Client(server, seed, count)
-        async with client.http:
-            return await workload.run(client, size), client.tokens
+        return await workload.run(client, size), client.tokens
     finally:
         server.stop()
 

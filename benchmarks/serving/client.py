@@ -1,13 +1,14 @@
 """Sends chats to a server as a streaming client does, and writes the text for them."""
 
+import asyncio
 import json
 import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import pairwise
-
-import httpx
+from typing import Any
 
 from benchmarks.serving.servers import Server
 
@@ -37,7 +38,6 @@ class Client:
         self.server = server
         self.tokens = 0
         """All that the server says it has written."""
-        self.http = httpx.AsyncClient(timeout=900, limits=httpx.Limits(max_keepalive_connections=0))
         self._random = random.Random(seed)
         self._count_tokens = count_tokens
 
@@ -70,20 +70,32 @@ class Client:
             "stream_options": {"include_usage": True},
         }
         began = time.perf_counter()
-        url = f"{self.server.url}/chat/completions"
-        async with self.http.stream("POST", url, json=body | options) as response:
-            response.raise_for_status()
-            async for line in response.aiter_lines():
-                event = json.loads(line[5:]) if line.startswith("data: {") else {}
-                if "error" in event:
-                    raise RuntimeError(f"{self.server.name}: {event['error']}")
-                self.tokens += (event.get("usage") or {}).get("completion_tokens", 0)
-                for choice in event.get("choices") or ():
-                    if choice["delta"].get("content") or choice.get("finish_reason"):
-                        reply.text += choice["delta"].get("content") or ""
-                        reply.times.append(time.perf_counter() - began)
+        async for event in _events(self.server.port, json.dumps(body | options).encode()):
+            if "error" in event:
+                raise RuntimeError(f"{self.server.name}: {event['error']}")
+            self.tokens += (event.get("usage") or {}).get("completion_tokens", 0)
+            for choice in event.get("choices") or ():
+                if choice["delta"].get("content") or choice.get("finish_reason"):
+                    reply.text += choice["delta"].get("content") or ""
+                    reply.times.append(time.perf_counter() - began)
         chat.append({"role": "assistant", "content": reply.text})
         return reply
+
+
+async def _events(port: int, body: bytes) -> AsyncIterator[dict[str, Any]]:
+    """A client shares the cores with the model, and an HTTP library's work for each token would slow it."""
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    with closing(writer):
+        headers = f"Host: 127.0.0.1:{port}\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+        writer.write(f"POST /v1/chat/completions HTTP/1.1\r\n{headers}\r\n\r\n".encode() + body)
+        if b" 200 " not in (head := await reader.readuntil(b"\r\n\r\n")):
+            raise RuntimeError(head + await reader.read(1000))
+        rest = b""
+        while size := int(await reader.readline(), 16):
+            *lines, rest = (rest + (await reader.readexactly(size + 2))[:-2]).split(b"\n")
+            for line in lines:
+                if line.startswith(b"data: {"):
+                    yield json.loads(line[5:])
 
 
 def opening(system: str, question: str) -> Chat:

@@ -5,9 +5,9 @@ from engine.inference.job import Job
 from engine.inference.runtime import Runtime
 
 _PAUSE_SECONDS = 0.15
-"""How long a step of reading may hold up answers that are being written."""
-_LONE_STEP_SECONDS = 2.0
-"""How long it may take otherwise, which is how long a cancellation or a newcomer waits."""
+"""How long each waiting prompt may hold up the answers that are being written, in one step."""
+_STEP_SECONDS = 2.0
+"""How long any step of reading may take, which is how long a cancellation or a newcomer waits."""
 _AGEING = 16
 
 
@@ -22,9 +22,9 @@ class Batching:
         """How many of its pending tokens each job computes in the next step."""
         writing = [(job, 1) for job in running if job.pending == 1]
         reading = [job for job in running if job.pending > 1]
-        seconds = _PAUSE_SECONDS if writing else _LONE_STEP_SECONDS
-        chunk = self._runtime.chunk
-        budget = min(self._runtime.batch, max(1, int(seconds * self._tokens_per_second / chunk)) * chunk)
+        budget = min(self._runtime.batch, self._tokens_in(_STEP_SECONDS))
+        if writing:
+            budget = min(budget, len(reading) * self._tokens_in(_PAUSE_SECONDS))
         if self._runtime.accelerated and not any(job.computed in job.pictures for job in reading):
             return writing + self._read(reading, budget - len(writing), step)
         # In a mixed batch the CPU attends to every sequence's cells for a whole tile, so the two take turns.
@@ -35,6 +35,10 @@ class Batching:
         if tokens >= self._runtime.chunk:
             speed = tokens / seconds
             self._tokens_per_second = (speed + (self._tokens_per_second or speed)) / 2
+
+    def _tokens_in(self, seconds: float) -> int:
+        chunk = self._runtime.chunk
+        return max(1, int(seconds * self._tokens_per_second / chunk)) * chunk
 
     def _read(self, jobs: list[Job], budget: int, step: int) -> list[tuple[Job, int]]:
         """Callers take turns, this computer's own first. Within a caller the shortest prompt goes first."""
@@ -60,7 +64,7 @@ class Batching:
 
     def _share(self, job: Job, budget: int) -> int:
         if not job.repeatable:
-            stops = [job.computed + budget, *(() if self._runtime.rewinds else job.checkpoints)]
+            stops = [job.computed + budget, *job.checkpoints]
         else:
             stops = [job.next_cut(self._runtime.chunk)] if job.computed < job.prompt_length - 1 else []
         return min(stop for stop in (job.length, *stops, *job.pictures) if stop > job.computed) - job.computed

@@ -137,7 +137,7 @@ class Generator:
                 if answer.done or job.tokens[-1] != guessed:
                     break
         except ConsoleError as error:
-            self._outbox.fail(ticket, error)
+            self._outbox.add(ticket, [error])
             answer.done = True
         self._keep(work, computed + output, taken_back=len(draft) - output)
         if answer.done:

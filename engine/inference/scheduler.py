@@ -144,8 +144,7 @@ class Scheduler:
         if not leader or common < length + _WORTH_A_STEP or common <= leader.computed:
             return False
         job.follows = leader, common
-        if not self._runtime.rewinds:
-            leader.checkpoints.add(common)
+        leader.checkpoints.add(common)
         return True
 
     def _saved(self, job: Job, length: int, room: int) -> tuple[Prefix, memoryview, int] | None:

@@ -43,8 +43,7 @@ def tune(
         gpu_layers = -1 if spare else header.layers * hardware.model_bytes // needed
     sequences = _SEQUENCES
     if header.state_bytes_per_sequence:
-        more = int(_SHARE_OF_SPARE_MEMORY * spare / header.state_bytes_per_sequence)
-        sequences = min(_SEQUENCES // 2, fit.RECURRENT_STATES + more)
+        sequences = fit.choose_states(header, pool, hardware.model_bytes, projector_bytes)
     roomy_gpu = gpu_layers == -1 and spare > needed // 4
     spare_ram = spare if not gpu_layers or hardware.accelerators[0].shared else hardware.available_bytes
     return Load(

@@ -7,12 +7,13 @@ import pickle
 import struct
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from engine.core.deltas import Delta
+from engine.core.deltas import Delta, Text
 from engine.core.errors import ConsoleError
 from engine.core.model import ModelInfo, ModelKind
 from engine.core.request import Request
@@ -20,7 +21,8 @@ from engine.core.request import Request
 LENGTH = struct.Struct("<I")
 EXIT_SECONDS = 2.5
 """How long a worker may spend saving chats once its input has closed."""
-_FLUSH_SECONDS = 0.03
+_HOLD_SECONDS_A_STREAM = 0.025
+_LONGEST_HOLD_SECONDS = 0.08
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Outbox:
     def __init__(self, pipe: BinaryIO) -> None:
         self._pipe = pipe
         self._lock = threading.Lock()
-        self._events: list[tuple[int, Event]] = []
+        self._events: dict[int, list[Event]] = defaultdict(list)
         self._flushed = 0.0
         self.urgent = False
 
@@ -90,14 +92,18 @@ class Outbox:
             self._pipe.write(data)
             self._pipe.flush()
 
-    def add(self, ticket: int, deltas: Iterable[Delta]) -> None:
-        self._events += [(ticket, delta) for delta in deltas]
-
-    def fail(self, ticket: int, error: ConsoleError) -> None:
-        self._events.append((ticket, error))
+    def add(self, ticket: int, events: Iterable[Event]) -> None:
+        waiting = self._events[ticket]
+        for event in events:
+            if waiting and isinstance(event, Text) and isinstance(waiting[-1], Text):
+                waiting[-1] = Text(text=waiting[-1].text + event.text)
+            else:
+                waiting.append(event)
 
     def flush(self, *, unless_recent: bool = False) -> None:
         now = time.monotonic()
-        if self._events and (self.urgent or not unless_recent or now - self._flushed >= _FLUSH_SECONDS):
-            self.send(*self._events)
-            self._events, self._flushed, self.urgent = [], now, False
+        interval = min(_LONGEST_HOLD_SECONDS, _HOLD_SECONDS_A_STREAM * len(self._events))
+        if self._events and (self.urgent or not unless_recent or now - self._flushed >= interval):
+            self.send(*((ticket, event) for ticket, events in self._events.items() for event in events))
+            self._events.clear()
+            self._flushed, self.urgent = now, False
