@@ -65,6 +65,8 @@ class Admission(Frozen):
     by: KeyId
     pardons: str = ""
     """The mark of the node's removal, if it had one. Nobody can know that before the removal."""
+    era: str = ""
+    """The charter's era when this was signed."""
 
 
 class Card(Frozen):
@@ -99,7 +101,7 @@ class Entry:
 
 @lru_cache(maxsize=4096)
 def read_card(signed: Signed) -> Entry:
-    if len(signed.body) > MAX_CARD:
+    if len(signed.body.encode()) > MAX_CARD:
         raise Malformed("a card that is too large")
     card = signed.open(Card)
     check_vouch(card.owner, card.vouch, signed.signer)

@@ -71,6 +71,15 @@ class Charter:
         return same_history and self._rank > other._rank
 
     @property
+    def era(self) -> str:
+        """Changes with every removal, to a value that nobody can know beforehand."""
+        marks = "".join(sorted(self.terms.removed.values()))
+        return marks and hashlib.sha256(marks.encode()).hexdigest()[:16]
+
+    def was_owned_by(self, key: str) -> bool:
+        return key == self.terms.owner or any(signed.signer == key for signed in self.chain)
+
+    @property
     def _handovers(self) -> tuple[Signed, ...]:
         return self.chain if self.chain[-1].signer != self.terms.owner else self.chain[:-1]
 

@@ -17,7 +17,8 @@ from engine.mesh.wire import Channel, Errand, framed
 Open = Callable[[str, Errand], AbstractAsyncContextManager[Channel]]
 
 _MAX_ASKED = 12
-_MAX_DETOURS = 256
+_MAX_DETOURS = 128
+"""An end takes a file descriptor, of which macOS gives a process 256."""
 _MAX_PACKET = 2**16
 _BACKLOG = 512
 _IDLE = 10.0

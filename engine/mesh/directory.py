@@ -78,12 +78,33 @@ class Directory:
         if len(self.entries) >= MAX_MEMBERS:
             raise TooLarge(f"This mesh has its limit of {MAX_MEMBERS:,} members. Ask its owner to make room.")
         key = identity.owner if identity.owner.id == terms.owner else identity.node
-        pardons = terms.removed.get(node, "")
-        return key.sign(Admission(mesh=self.charter.mesh_id, node=node, by=identity.node.id, pardons=pardons))
+        mesh, era, pardons = self.charter.mesh_id, self.charter.era, terms.removed.get(node, "")
+        return key.sign(Admission(mesh=mesh, node=node, by=identity.node.id, pardons=pardons, era=era))
+
+    def accepts(self, caller: str, proof: list[Entry]) -> bool:
+        """Whether these cards show that the caller is a member.
+
+        An admission from before the last removal counts only for a computer that is known here already.
+        Otherwise a member could keep one in reserve, under a second identity, for when it is removed.
+        """
+        if caller not in self.entries:
+            era = self.charter.era
+            if any(entry.id not in self.entries and entry.admission.era != era for entry in proof):
+                return False
+        return caller in Directory(self.charter, proof).entries
+
+    def inviter_of(self, node: str) -> str:
+        """Only an owner's key may name a computer other than its signer."""
+        entry = self.entries[node]
+        inviter = entry.admission.by if self.charter.was_owned_by(entry.sponsor) else entry.sponsor
+        return "" if inviter == node else inviter
 
     def amend(self, owner: Key, terms: Terms, remove: Iterable[str] = ()) -> Charter:
-        """A charter with these terms that loses nobody but `remove` and those whose owner it disallows."""
+        """A charter with these terms that loses no member but `remove` and those of disallowed owners."""
         gone = {*remove, *(id for id, entry in self.entries.items() if not allows(terms, entry.card.owner))}
+        if gone:
+            # No roster shows those who left, so a removed person could come back as one of them.
+            gone |= {id for id, entry in self.entries.items() if entry.card.left}
         staying = self.entries.keys() - gone
         sponsors = {terms.owner, *(node for node in staying if _delegated(terms, node))}
         kept = terms.kept - gone | {node for node in staying if self.entries[node].sponsor not in sponsors}

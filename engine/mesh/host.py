@@ -16,9 +16,10 @@ from engine.core.model import HostedModel
 from engine.core.request import Caller, Request
 from engine.mesh.awake import Awake
 from engine.mesh.cards import MAX_MODELS, MAX_SPARE, Pulse, can_announce, plain
+from engine.mesh.keys import parse
 from engine.mesh.roster import Sharing
 from engine.mesh.tasks import first_to_end, log_fault
-from engine.mesh.wire import MAX_DELTA, MAX_REQUEST, Channel, Failure, framed
+from engine.mesh.wire import MAX_DELTA, MAX_REQUEST, Channel, Failure, check_values, framed
 
 _UPLOAD_SECONDS = 300
 _BATTERY_POLL = 10
@@ -109,8 +110,7 @@ class Host:
             self._serving[peer] += 1
             try:
                 async with asyncio.timeout(_UPLOAD_SECONDS):
-                    request = await channel.receive(Request, MAX_REQUEST)
-                request = request.model_copy(update={"caller": Caller(kind="peer", id=peer), "chat_id": ""})
+                    request = _as_from(peer, await channel.receive_bytes(MAX_REQUEST))
                 await _reply(channel, self._stream(request))
             finally:
                 self._serving -= Counter([peer])
@@ -146,6 +146,11 @@ class Host:
         if time.monotonic() - self._battery[0] > _BATTERY_POLL:
             self._battery = time.monotonic(), self._ask_battery()
         return self._battery[1]
+
+
+def _as_from(peer: str, data: bytes) -> Request:
+    check_values(data)
+    return parse(Request, data).model_copy(update={"caller": Caller(kind="peer", id=peer), "chat_id": ""})
 
 
 async def _reply(channel: Channel, deltas: AsyncGenerator[Delta, None]) -> None:

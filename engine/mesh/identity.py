@@ -24,10 +24,12 @@ class Identity:
     owner: Key
 
     @staticmethod
-    def load(path: Path) -> "Identity":
-        """Read the keys, or make them on the first run."""
-        if keys := saved.read(path, _Keys):
-            return Identity(Key(keys.node), Key(keys.owner))
+    def load(path: Path) -> "Identity | None":
+        keys = saved.read(path, _Keys)
+        return Identity(Key(keys.node), Key(keys.owner)) if keys else None
+
+    @staticmethod
+    def create(path: Path) -> "Identity":
         identity = Identity(Key(), Key())
         identity.save(path)
         return identity

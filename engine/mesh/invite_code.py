@@ -1,5 +1,6 @@
 """An invite's token: who to dial, where, and the secret to show them. It says nothing about the mesh."""
 
+import hashlib
 import io
 from dataclasses import dataclass, field
 from ipaddress import ip_address
@@ -21,11 +22,20 @@ class InviteCode:
     address: Address
 
     @property
+    def id(self) -> str:
+        return invite_id(self.secret)
+
+    @property
     def token(self) -> str:
         sockets = [split_socket(socket) for socket in self.address.sockets[:_MAX_SOCKETS]]
         parts = [bytes([_FORMAT]), bytes.fromhex(self.node_id), self.secret, bytes([len(sockets)])]
         parts += [bytes([len(host.packed)]) + host.packed + port.to_bytes(2) for host, port in sockets]
         return codes.encode(_PREFIX, b"".join(parts) + self.address.relay.encode())
+
+
+def invite_id(secret: bytes) -> str:
+    """Names an invite without giving its secret away."""
+    return hashlib.sha256(secret).hexdigest()[:12]
 
 
 def find_invite(text: str) -> InviteCode:

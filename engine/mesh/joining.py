@@ -3,8 +3,8 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from engine.core.errors import PeerLost
-from engine.mesh.greeting import Knock, Opening, Welcome, greet
+from engine.core.errors import ConsoleError, PeerLost
+from engine.mesh.greeting import Knock, Opening, Reply, Welcome, greet
 from engine.mesh.identity import Identity
 from engine.mesh.invite_code import InviteCode
 from engine.mesh.keys import Malformed
@@ -27,16 +27,22 @@ async def knock(
     opening = Opening(knock=Knock(secret=code.secret, owner=identity.owner.id, vouch=identity.vouch()))
     try:
         async with asyncio.timeout(seconds):
-            connection = await _reach(endpoint, lan, code)
-            try:
-                reply = await greet(Channel(await connection.open()), opening, "The inviting computer")
-            finally:
-                connection.close()
+            reply = await _present(await _reach(endpoint, lan, code), opening)
     except (TimeoutError, PeerLost, Malformed):
         raise PeerLost(NO_ANSWER) from None
+    except ConsoleError as refusal:
+        # The traceback holds the connection, and that holds the port.
+        raise refusal.with_traceback(None) from None
     if reply.welcome is None:
         raise PeerLost(NO_ANSWER)
     return reply.welcome
+
+
+async def _present(connection: "Connection", opening: Opening) -> Reply:
+    try:
+        return await greet(Channel(await connection.open()), opening, "The inviting computer")
+    finally:
+        connection.close()
 
 
 async def _reach(endpoint: "Endpoint", lan: Lan, code: InviteCode) -> "Connection":

@@ -1,6 +1,5 @@
 """The invites that this computer has issued. It alone redeems them, so it can count their uses."""
 
-import hashlib
 import hmac
 import secrets
 from collections.abc import Iterable
@@ -8,7 +7,7 @@ from collections.abc import Iterable
 from engine.core.errors import BadInvite, BadRequest, NotFound
 from engine.core.frozen import Frozen
 from engine.mesh.address import Address
-from engine.mesh.invite_code import SECRET_BYTES, InviteCode
+from engine.mesh.invite_code import SECRET_BYTES, InviteCode, invite_id
 from engine.mesh.roster import Invite
 
 WEEK = 7 * 24 * 3600
@@ -26,7 +25,7 @@ class Issued(Frozen):
     @property
     def invite(self) -> Invite:
         return Invite(
-            id=hashlib.sha256(self.secret).hexdigest()[:12],
+            id=invite_id(self.secret),
             token=self.token,
             expires_at=self.expires_at,
             uses_left=None if self.uses is None else self.uses - len(self.used_by),
@@ -60,8 +59,8 @@ class Ledger:
     def open_invites(self, now: float) -> tuple[Invite, ...]:
         return tuple(issued.invite for issued in self.issued if _is_open(issued, now))
 
-    def revoke(self, invite_id: str) -> None:
-        remaining = [issued for issued in self.issued if issued.invite.id != invite_id]
+    def revoke(self, id: str) -> None:
+        remaining = [issued for issued in self.issued if issued.invite.id != id]
         if len(remaining) == len(self.issued):
             raise NotFound("This computer issued no such invite. Only its issuer can withdraw one.")
         self.issued = remaining

@@ -11,12 +11,11 @@ from engine.mesh.invite_code import InviteCode, find_invite
 from engine.mesh.joining import NO_ANSWER, knock
 from engine.mesh.keys import Malformed
 from engine.mesh.ledger import WEEK, check_limits
-from engine.mesh.node import Node
+from engine.mesh.node import SHARING_LOST, Node
 from engine.mesh.roster import Invite, Sharing
 from engine.mesh.seat import Seat
 
 JOIN_SECONDS = 10.0
-_RELAY_WAIT = 3.0
 
 
 class Mesh(Node):
@@ -44,9 +43,8 @@ class Mesh(Node):
         async with self._changing:
             if self._seat:
                 self._seat.directory.require_inviter(self._identity)
-            if self._presence is None:
-                await (await self._online()).endpoint.find_relay(_RELAY_WAIT)
             presence = await self._online()
+            await presence.endpoint.find_relay()
             presence.check_address()
             if self._seat is None:
                 self.create()
@@ -72,7 +70,10 @@ class Mesh(Node):
         if code.node_id == self.node_id:
             raise BadInvite("This computer made that invite. Paste it on the computer that should join.")
         async with self._changing:
-            if not (self._network and code.node_id in self._network.links):
+            if self._seat and self._seat.joined_by == code.id:
+                # A start script gives the same invite every time, long after it has expired.
+                self._enter(await self._online(), self._seat)
+            elif not (self._network and code.node_id in self._network.links):
                 try:
                     await self._redeem(code, share, switch, seconds)
                 finally:
@@ -88,18 +89,23 @@ class Mesh(Node):
         async with self._changing:
             self._seat_file.unlink(missing_ok=True)
             self._seat = None
-            if self._presence:
-                await self._presence.exit(farewell=True)
-            await self._offline()
+            try:
+                if self._presence:
+                    await self._presence.exit(farewell=True)
+            finally:
+                await self._offline()
 
     async def close(self) -> None:
         """Go offline but stay a member. This must run before the loop stops."""
-        await self._tasks.cancel()
-        self._save_quietly()
-        await self._offline()
+        async with self._changing:
+            await self._tasks.cancel()
+            self._save_quietly()
+            await self._offline()
 
     def share(self, sharing: Sharing) -> None:
         self._host.sharing = sharing
+        if self._notice == SHARING_LOST:
+            self._notice = ""
         self.refresh()
         self._save()
 
@@ -169,11 +175,12 @@ class Mesh(Node):
             raise question
         if old and not moving:
             seat.keep(old)
-        seat.port = presence.endpoint.port
+        seat.port, seat.joined_by = presence.endpoint.port, code.id
         seat.save()
         # From here the join has happened, so a cancellation must not leave it half done.
         self._seat, self._notice = seat, ""
         self._host.sharing = self._host.sharing.model_copy(update={"enabled": share})
+        self._save_quietly()
         try:
             await presence.exit(farewell=moving)
         finally:
@@ -189,7 +196,8 @@ class Mesh(Node):
         self._save()
 
     def _entry(self, node_id: str) -> Entry:
-        if not (entry := self._require_seat().directory.entries.get(node_id)):
+        entry = self._require_seat().directory.entries.get(node_id)
+        if entry is None or entry.card.left:
             raise NotFound("No member has that id. Pick one from the list of members.")
         return entry
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from engine.core.errors import ConsoleError, Overloaded, PeerLost, VersionMismatch
+from engine.core.errors import ConsoleError, Overloaded, PeerLost, TooLarge, VersionMismatch
 from engine.mesh.address import Address
 from engine.mesh.charter import Charter
 from engine.mesh.detour import Detours
@@ -31,11 +31,9 @@ _DETOUR_AFTER = 1.5
 
 
 class Network:
-    """`mismatches` holds a sentence for each member that speaks another version of the wire."""
-
     def __init__(self, endpoint: "Endpoint", seat: Seat, host: Host, on_news: Callable[[], None]) -> None:
         self.endpoint, self.links = endpoint, dict[str, Link]()
-        self.mismatches: dict[str, str] = {}
+        self._mismatches: dict[str, str] = {}
         self._seat, self._membership, self._host, self._on_news = seat, seat.membership, host, on_news
         self._run = secrets.token_hex(8)
         self._dials: dict[str, asyncio.Task[None]] = {}
@@ -47,6 +45,11 @@ class Network:
         self._tasks = Tasks()
         self._detours = Detours(endpoint.port, self.links, self.open, self._tasks)
         self._tasks.spawn(self._accept())
+
+    @property
+    def mismatch(self) -> str:
+        """A sentence about a member that speaks another version of the wire, if there is one."""
+        return next((text for peer, text in self._mismatches.items() if peer in self._membership.others), "")
 
     def poke(self) -> None:
         """Act on a change now instead of at the next tick."""
@@ -112,7 +115,7 @@ class Network:
                 self._greeted.add(peer)
                 link = await self._say_hello(connection)
         except VersionMismatch as error:
-            self.mismatches[peer] = str(error)
+            self._mismatches[peer] = str(error)
         except (ConsoleError, Malformed, TimeoutError) as error:
             alive = isinstance(error, Overloaded)
         finally:
@@ -222,7 +225,7 @@ class Network:
         if old := self.links.get(link.peer):
             old.connection.close(SPARE)
         self.links[link.peer] = link
-        self.mismatches.pop(link.peer, None)
+        self._mismatches.pop(link.peer, None)
         self._membership.connected(link.peer, link.dialled, time.monotonic())
         self._tasks.spawn(self._keep(link))
         self.poke()
@@ -249,7 +252,7 @@ class Network:
 
     async def _serve(self, link: Link, channel: Channel) -> None:
         """Whatever goes wrong here ends this stream and no other."""
-        with self._using(link, channel), suppress(PeerLost, Malformed, OSError):
+        with self._using(link, channel), suppress(PeerLost, Malformed, TooLarge, OSError):
             errand = await channel.receive(Errand, MAX_ERRAND)
             match errand.kind:
                 case "ask":

@@ -11,6 +11,7 @@ from engine.core.model import HostedModel, ModelInfo
 from engine.mesh import saved, view
 from engine.mesh.address import Address
 from engine.mesh.cards import Profile, plain
+from engine.mesh.charter import Charter
 from engine.mesh.host import Host, Shelf
 from engine.mesh.identity import Identity
 from engine.mesh.network import Network
@@ -25,6 +26,12 @@ _SLOW_CHORES = 2.0
 _SETTLE = 2.0
 _DRAW_PAUSE = 0.002
 """Seconds for each row of the roster, so that drawing takes the same share of time in any mesh."""
+SHARING_LOST = "The saved sharing choices could not be read, so sharing is paused. Turn it on if you want it."
+_MESH_LOST = "The saved mesh could not be read. Ask a member for a new invite."
+_KEYS_LOST = (
+    "This computer's keys could not be read, so it has new ones. "
+    "Import your key backup if you have one, and ask a member for a new invite."
+)
 log = logging.getLogger(__name__)
 
 
@@ -49,19 +56,27 @@ class Node:
         self.name, self.hardware, self._relays = name, hardware, relays
         self._identity_file, self._seat_file = folder / "identity.json", folder / "mesh.json"
         self._preferences_file = folder / "sharing.json"
-        self._identity = Identity.load(self._identity_file)
-        self._preferences = saved.read(self._preferences_file, _Preferences) or _Preferences()
-        self._host = Host(models, self._preferences.sharing)
-        self._host.tokens_given, self._received = (
-            self._preferences.tokens_given,
-            self._preferences.tokens_received,
-        )
-        had_mesh = self._seat_file.exists()
+        had = {file.name for file in folder.glob("*.json")}
+        identity = Identity.load(self._identity_file)
+        self._identity = identity or Identity.create(self._identity_file)
         self._seat = Seat.load(self._seat_file, self._identity)
-        lost = had_mesh and self._seat is None
-        self._notice = "The saved mesh could not be read. Ask a member for a new invite." if lost else ""
+        preferences = saved.read(self._preferences_file, _Preferences)
+        self._preferences = preferences or _Preferences()
+        self._host = Host(models, self._preferences.sharing)
+        self._host.tokens_given = self._preferences.tokens_given
+        self._received = self._preferences.tokens_received
+        self._notice = ""
+        if preferences is None and self._preferences_file.name in had:
+            # The lost choice may have been to share nothing.
+            self._host.sharing, self._notice = Sharing(enabled=False), SHARING_LOST
+            self._save_quietly()
+        if identity is None and self._identity_file.name in had:
+            self._notice = _KEYS_LOST
+        elif self._seat is None and self._seat_file.name in had:
+            self._notice = _MESH_LOST
         self._presence: Presence | None = None
         self._on_change, self._chores_at = on_change, 0.0
+        self._charter: Charter | None = None
         self._changing, self._tasks = asyncio.Lock(), Tasks()
         self._drawn: object = None
         self._draw_at = 0.0
@@ -171,8 +186,10 @@ class Node:
         if self._seat is None or self._presence is None:
             return
         self._host.keep_awake()
-        if time.monotonic() - self._chores_at > _SLOW_CHORES:
-            self._chores_at, self._drawn = time.monotonic(), None
+        # A removal is saved at once, or a crash would let the member back in.
+        charter = self._seat.directory.charter
+        if time.monotonic() - self._chores_at > _SLOW_CHORES or charter is not self._charter:
+            self._chores_at, self._charter, self._drawn = time.monotonic(), charter, None
             self._presence.check_address()
             self._save_quietly()
         shared = [(model.info, model.tokens_per_second) for model in self._host.shared()]
@@ -226,7 +243,7 @@ class Node:
             sharing=self._host.sharing,
             tokens_given=self._host.tokens_given,
             tokens_received=self._received,
-            notice=self._notice or next(iter(self._network.mismatches.values() if self._network else ()), ""),
+            notice=self._notice or (self._network.mismatch if self._network else ""),
         )
         if self._seat is None or not self._seat.membership.is_member:
             return alone

@@ -15,7 +15,7 @@ from engine.mesh.seat import Seat
 if TYPE_CHECKING:
     from engine.mesh.transport import Endpoint
 
-_FAREWELL = 1.0
+_FAREWELL = 5.0
 
 
 class Presence:

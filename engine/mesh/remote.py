@@ -1,5 +1,6 @@
 """A member's model as a `Model`. Nothing that the member sends is passed on unchecked."""
 
+import json
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from engine.core.errors import PeerLost
 from engine.core.request import OWNER, Request
 from engine.mesh.host import Piece
 from engine.mesh.keys import Malformed, parse
-from engine.mesh.wire import MAX_DELTA, MAX_REQUEST, Channel, Errand, frame
+from engine.mesh.wire import MAX_DELTA, MAX_REQUEST, Channel, Errand, check_values, frame
 
 MAX_ANSWER = 256 << 20
 
@@ -24,24 +25,30 @@ class RemoteModel:
     async def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
         # Who asked here, and in which chat, is none of the host's business.
         data = frame(request.model_copy(update={"caller": OWNER, "chat_id": ""}), MAX_REQUEST)
+        check_values(data)
         async with self._errand(Errand()) as channel:
             await channel.pipe.write(data)
             total = 0
+            missing = set(range(len(request.inputs) if request.task in ("embed", "rerank") else 0))
             while True:
-                delta, size = await _receive(channel)
+                delta, size = await self._receive(channel)
                 if total > MAX_ANSWER or not _is_expected(delta, request, first=not total):
                     raise Malformed("an answer that does not fit the request")
                 if isinstance(delta, Finished):
                     break
+                if isinstance(delta, Vector | Score):
+                    missing.discard(delta.index)
                 total += size
                 yield delta
+            if missing:
+                raise Malformed("an answer that leaves inputs out")
         self.count_tokens(delta.usage.completion_tokens)
         yield delta.model_copy(update={"continued_by": ()})
 
     async def load(self, model: str) -> None:
         """Ask the member to load one of its spare models, and wait until it has."""
         async with self._errand(Errand(kind="load", name=model)) as channel:
-            await _receive(channel)
+            await self._receive(channel)
 
     @asynccontextmanager
     async def _errand(self, errand: Errand) -> AsyncIterator[Channel]:
@@ -53,16 +60,16 @@ class RemoteModel:
         except Malformed:
             raise PeerLost(f"{self.name} sent nonsense. Ask its owner to restart Mesh Console.") from None
 
-
-async def _receive(channel: Channel) -> tuple[Delta, int]:
-    # An empty frame says that a request which had to wait has got its turn.
-    body = await channel.receive_bytes(MAX_DELTA) or await channel.receive_bytes(MAX_DELTA)
-    piece = parse(Piece, body)
-    if piece.failure:
-        raise piece.failure.error()
-    if piece.delta is None:
-        raise Malformed("an empty piece")
-    return piece.delta, len(body)
+    async def _receive(self, channel: Channel) -> tuple[Delta, int]:
+        # An empty frame says that a request which had to wait has got its turn.
+        body = await channel.receive_bytes(MAX_DELTA) or await channel.receive_bytes(MAX_DELTA)
+        piece = parse(Piece, body)
+        if piece.failure:
+            # Its advice, such as to free memory, is about the member's computer and not this one.
+            raise piece.failure.error(f"{self.name} says: ")
+        if piece.delta is None:
+            raise Malformed("an empty piece")
+        return piece.delta, len(body)
 
 
 def _is_expected(delta: Delta, request: Request, first: bool) -> bool:
@@ -72,7 +79,7 @@ def _is_expected(delta: Delta, request: Request, first: bool) -> bool:
         case Text() | Reasoning() | Logprobs():
             return request.task in ("chat", "complete")
         case Call():
-            return bool(request.tools) and request.tool_choice != "none"
+            return bool(request.tools) and request.tool_choice != "none" and _is_object(delta.call.arguments)
         case Vector():
             return (
                 request.task == "embed" and 0 <= delta.index < len(request.inputs) and not len(delta.data) % 4
@@ -82,3 +89,10 @@ def _is_expected(delta: Delta, request: Request, first: bool) -> bool:
         case Finished():
             counts = delta.usage.model_dump().values()
             return all(0 <= count < 2**32 for count in counts) and delta.stop in (None, *request.stop)
+
+
+def _is_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False

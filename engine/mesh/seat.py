@@ -21,6 +21,7 @@ class _State(saved.Versioned):
     cards: tuple[Signed, ...]
     invites: tuple[Issued, ...]
     port: int
+    joined_by: str = ""
 
 
 class Seat:
@@ -30,8 +31,10 @@ class Seat:
         if identity.node.id not in directory.entries:
             raise Malformed("a mesh that this computer is not in")
         self.path, self.directory, self.port = path, directory, port
+        self.joined_by = ""
+        """The id of the invite that gave this seat."""
         self.membership = Membership(identity, directory)
-        self._ledger, self._removals = Ledger(), directory.charter.terms.removed
+        self._ledger, self._era = Ledger(), directory.charter.era
         self._on_disk: object = None
 
     @staticmethod
@@ -63,21 +66,21 @@ class Seat:
         except Malformed:
             saved.set_aside(path)
             return None
-        seat._ledger = Ledger(state.invites)
+        seat._ledger, seat.joined_by = Ledger(state.invites), state.joined_by
         # Not every card is saved, so the others may hold a later one than the file does.
         seat.membership.announce(after=_serial())
         return seat
 
     def keep(self, earlier: "Seat") -> None:
         """Joining one's own mesh again, to get a member's new address, must forget nothing."""
-        self._ledger, self._removals = earlier.ledger, earlier.directory.charter.terms.removed
+        self._ledger, self._era = earlier.ledger, earlier.directory.charter.era
         self.membership.learn(earlier.directory.charter, earlier.directory.entries.values())
 
     @property
     def ledger(self) -> Ledger:
         """A removal voids every invite, since nobody knows which ones the removed person has seen."""
-        if self._removals != self.directory.charter.terms.removed:
-            self._ledger, self._removals = Ledger(), self.directory.charter.terms.removed
+        if self._era != (era := self.directory.charter.era):
+            self._ledger, self._era = Ledger(), era
         return self._ledger
 
     def save(self) -> None:
@@ -87,7 +90,13 @@ class Seat:
         essence = (self.directory.charter.chain, members, invites, self.port)
         if essence != self._on_disk:
             cards = tuple(entry.signed for entry in entries)
-            state = _State(charter=self.directory.charter.chain, cards=cards, invites=invites, port=self.port)
+            state = _State(
+                charter=self.directory.charter.chain,
+                cards=cards,
+                invites=invites,
+                port=self.port,
+                joined_by=self.joined_by,
+            )
             saved.write(self.path, state)
             self._on_disk = essence
 
@@ -104,7 +113,9 @@ class Seat:
             entry.id == node and entry.admission.mesh == charter.mesh_id == hello.mesh for entry in proof
         ):
             return Reply()
-        self.membership.learn(charter, proof)
+        self.membership.learn(charter)
+        if self.directory.accepts(node, proof):
+            self.membership.learn(charter, proof)
         return None if node in self.directory.entries else Reply(charter=self.directory.charter.chain)
 
     def welcome(self, node: str, knock: Knock) -> Welcome:

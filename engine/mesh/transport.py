@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import gc
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from iroh import iroh_ffi as iroh
 
 from engine.core.errors import BadRequest, PeerLost, Unavailable
-from engine.mesh.address import MAX_RELAY_URL, MAX_SOCKETS, Address, split_socket
+from engine.mesh.address import Address, split_socket
 from engine.mesh.tasks import Tasks
 
 # The wire's version travels in the first frame instead, where a mismatch can be explained.
@@ -18,6 +19,8 @@ _ALPN = b"mesh-console"
 _READ_SIZE = 1 << 18
 _MAX_STREAMS = 512
 _DRAIN = 0.5
+_RELAY_SEARCH = 5.0
+"""As long as iroh may take to probe the network and choose a relay."""
 
 
 def _copy_at_once(builder: Any, value: bytes) -> None:
@@ -114,6 +117,7 @@ class Endpoint:
 
     def __init__(self, endpoint: iroh.Endpoint, uses_relays: bool) -> None:
         self._endpoint, self._uses_relays = endpoint, uses_relays
+        self._relay_due = time.monotonic() + _RELAY_SEARCH
         self._tasks = Tasks()
 
     @staticmethod
@@ -142,17 +146,13 @@ class Endpoint:
     @property
     def address(self) -> Address:
         found = self._endpoint.addr()
-        sockets = sorted(found.direct_addresses(), key=_likely_first)
-        relay = found.relay_url() or ""
-        return Address(
-            sockets=tuple(sockets[:MAX_SOCKETS]), relay=relay if len(relay) <= MAX_RELAY_URL else ""
-        )
+        return Address.of(found.direct_addresses(), found.relay_url() or "")
 
-    async def find_relay(self, seconds: float) -> None:
-        """Give the address time to gain its relay. Without internet it stays good for the LAN."""
+    async def find_relay(self) -> None:
+        """Give a new endpoint's address time to gain its relay. Without one it stays good for the LAN."""
         if self._uses_relays:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._endpoint.online(), seconds)
+                await asyncio.wait_for(self._endpoint.online(), self._relay_due - time.monotonic())
 
     async def dial(self, peer: str, address: Address) -> Connection:
         """iroh tries for 30 s, so the caller sets a limit. Close any old connection to `peer` first."""
@@ -173,8 +173,10 @@ class Endpoint:
         # Closing tells the peers at once, and then waits three seconds for any that are dead.
         with suppress(TimeoutError):
             await asyncio.wait_for(self._endpoint.close(), _DRAIN)
-        # The port is held for as long as the native object lives, and cancelled calls leave it in a cycle.
-        del self._endpoint
+        # The port and the relay are held while the native object lives, and any traceback can keep it alive.
+        self._endpoint.__del__()
+        del self._endpoint._handle, self._endpoint
+        # Connections hold the port too, and cancelled calls leave them in cycles.
         gc.collect()
 
 
@@ -187,11 +189,6 @@ class Incoming:
     async def answer(self) -> Connection:
         with _as_peer_lost():
             return Connection(await (await self._incoming.accept()).connect(), self._tasks)
-
-
-def _likely_first(socket: str) -> tuple[bool, bool, str]:
-    """Only a few addresses fit an invite. Those of container bridges usually start with 172."""
-    return socket.startswith("172."), socket.startswith("["), socket
 
 
 def _relay_mode(relays: str) -> iroh.RelayMode:

@@ -69,5 +69,5 @@ def _member(membership: Membership, node: str, round_trip_ms: float | None = Non
         owner_id=entry.card.owner,
         owns_mesh=entry.card.owner == directory.charter.terms.owner,
         may_invite=directory.may_invite(node, entry.card.owner),
-        invited_by="" if entry.admission.by == node else entry.admission.by,
+        invited_by=directory.inviter_of(node),
     )

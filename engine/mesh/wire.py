@@ -5,8 +5,15 @@ from typing import Literal, Protocol
 from pydantic import Field
 from pydantic_core import PydanticSerializationError
 
-from engine.core import errors
-from engine.core.errors import BadRequest, ConsoleError, PeerLost, TooLarge, Unavailable
+from engine.core.errors import (
+    BadRequest,
+    ConsoleError,
+    Forbidden,
+    Overloaded,
+    PeerLost,
+    TooLarge,
+    Unavailable,
+)
 from engine.core.frozen import Frozen
 from engine.mesh.cards import plain
 from engine.mesh.keys import Malformed, Record, parse
@@ -17,6 +24,7 @@ MAX_GREETING = 1 << 20
 MAX_GOSSIP = 16 << 20
 MAX_REQUEST = 64 << 20
 MAX_DELTA = 4 << 20
+MAX_VALUES = 1_000_000
 _HEADER = 4
 _MAX_SENTENCE = 500
 
@@ -47,14 +55,11 @@ class Failure(Frozen):
     def of(error: ConsoleError) -> "Failure":
         return Failure(code=error.code, message=str(error)[:_MAX_SENTENCE])
 
-    def error(self) -> ConsoleError:
-        """A peer cannot pose as this computer asking its person to sign in or to consent."""
-        error = ConsoleError.from_code(self.code, plain(self.message, _MAX_SENTENCE))
-        return (
-            Unavailable(*error.args)
-            if isinstance(error, errors.Unauthorized | errors.NeedsConsent)
-            else error
-        )
+    def error(self, intro: str = "") -> ConsoleError:
+        """A peer cannot pose as this computer asking its person to sign in, to consent or to update."""
+        error = ConsoleError.from_code(self.code, intro + plain(self.message, _MAX_SENTENCE))
+        is_refusal = isinstance(error, BadRequest | Forbidden | Overloaded | Unavailable)
+        return error if is_refusal else Unavailable(*error.args)
 
 
 def frame(record: Frozen, limit: int) -> bytes:
@@ -67,6 +72,15 @@ def frame(record: Frozen, limit: int) -> bytes:
             f"That is more than the {limit >> 20} MB that members send each other. Send less at once."
         )
     return framed(body)
+
+
+def check_values(request: bytes) -> None:
+    """Parsing costs by the value, and a frame of small ones would take gigabytes and stall the loop.
+
+    Marks inside strings count too, which spares a pass of parsing; no context holds that many.
+    """
+    if len(request) > MAX_VALUES and sum(map(request.count, b",[{")) > MAX_VALUES:
+        raise TooLarge("That request has more parts than members send each other. Send less at once.")
 
 
 def framed(body: bytes) -> bytes:

@@ -1,6 +1,10 @@
 """A mesh member as tests use it."""
 
 import asyncio
+import json
+import socket
+from contextlib import suppress
+from itertools import permutations
 
 from engine.core.deltas import Started, Text
 from engine.core.messages import Message
@@ -16,6 +20,11 @@ def asking(text="Hi", **fields):
 
 def text_of(deltas):
     return "".join(delta.text for delta in deltas if isinstance(delta, Text))
+
+
+def is_free(port):
+    with socket.socket(type=socket.SOCK_DGRAM) as udp, suppress(OSError):
+        return udp.bind(("127.0.0.1", port)) is None
 
 
 class Computer:
@@ -34,11 +43,22 @@ class Computer:
         return {name for name, peer in self.peers.items() if peer.online}
 
     async def invites(self, *guests, **options):
-        """Bring the guests in, and wait until they all see each other."""
+        """Bring the guests in, and wait until they all know each other and each other's speed."""
         for guest in guests:
             await guest.mesh.join((await self.mesh.invite()).link, **options)
-        names = {each.mesh.name for each in (self, *guests)}
-        await until(lambda: all(each.online >= names - {each.mesh.name} for each in (self, *guests)))
+        await until(lambda: all(a.knows(b) for a, b in permutations((self, *guests), 2)))
+
+    def knows(self, other):
+        peer = self.peers.get(other.mesh.name)
+        measured = any(model.tokens_per_second for model in other.models)
+        return peer and peer.online and (peer.tokens_per_second or not (peer.models and measured))
+
+    async def stops(self):
+        """Close, wait until iroh has let go of the port, and return the port."""
+        port = json.loads((self.folder / "mesh.json").read_bytes())["port"]
+        await self.mesh.close()
+        await until(lambda: is_free(port))
+        return port
 
     async def ask(self, text="Hi", **fields):
         return [delta async for delta in self.router.stream(asking(text, **fields))]

@@ -6,15 +6,15 @@ from engine.mesh.cards import Admission, Profile, Pulse, read_card, write_card
 from engine.mesh.charter import Charter
 from engine.mesh.directory import Directory
 from engine.mesh.identity import Identity
-from engine.mesh.keys import Key, Malformed
+from engine.mesh.keys import Key, Malformed, Signed
 from engine.mesh.membership import Membership
 
 ANN, BOB, CAT, EVE = (Identity(Key(bytes([n]) * 32), Key(bytes([n, 0]) * 16)) for n in range(1, 5))
 CHARTER = Charter.found(ANN.owner, "Home")
 
 
-def card(who, signer, serial=1, mesh=CHARTER.mesh_id, pardons="", left=False):
-    admission = signer.sign(Admission(mesh=mesh, node=who.node.id, by=signer.id, pardons=pardons))
+def card(who, signer, serial=1, mesh=CHARTER.mesh_id, left=False, **fields):
+    admission = signer.sign(Admission(**{"mesh": mesh, "node": who.node.id, "by": signer.id, **fields}))
     return write_card(who, admission, serial, Profile(name="x"), Pulse(), left)
 
 
@@ -65,6 +65,33 @@ def test_a_removed_member_can_admit_nobody_and_use_no_spare_admission(directory)
     assert not directory.add(
         [card(EVE, BOB.node), card(BOB, CAT.node, 9), card(BOB, CAT.node, 9, pardons="0")]
     )
+
+
+def test_a_removed_person_cannot_come_back_as_a_computer_that_left(directory):
+    directory.add([card(EVE, BOB.node, left=True), card(CAT, EVE.node)])
+    remove(directory, BOB)
+    assert not directory.add([card(EVE, BOB.node, 2)])
+    assert directory.entries.keys() == {ANN.node.id, CAT.node.id}
+
+
+def test_an_admission_kept_in_reserve_is_void_after_a_removal(directory):
+    reserve = card(EVE, ANN.owner)
+    assert directory.accepts(EVE.node.id, [reserve])
+    remove(directory, BOB)
+    assert not directory.accepts(EVE.node.id, [reserve])
+    assert not directory.accepts(CAT.node.id, [card(CAT, EVE.node, era=directory.charter.era), reserve])
+    assert directory.accepts(ANN.node.id, directory.proof(ANN.node.id))
+
+
+def test_a_member_cannot_say_that_the_owner_invited_its_guest(directory):
+    directory.add([card(EVE, BOB.node, by=ANN.node.id), card(CAT, ANN.owner, by=ANN.node.id)])
+    assert [directory.inviter_of(who.node.id) for who in (EVE, CAT)] == [BOB.node.id, ANN.node.id]
+
+
+def test_a_card_is_measured_in_bytes_so_that_a_hundred_always_fit_a_frame():
+    body = card(BOB, ANN.owner).signed.body[:-1] + ',"padding":"' + "👍" * 60_000 + '"}'
+    with pytest.raises(Malformed, match="too large"):
+        read_card(Signed(body=body, signer=BOB.node.id, signature=BOB.node.signature("Card", body)))
 
 
 def test_a_member_cannot_cut_its_guests_off_by_changing_its_sponsor(directory):

@@ -61,3 +61,9 @@ def test_any_payload_gives_an_invite_or_a_sentence(payload):
         assert find_invite(codes.encode("mc", b"\x01" + payload)).node_id == payload[:32].hex()
     except BadInvite as error:
         assert "Copy all" in str(error)
+
+
+def test_a_hotspots_address_is_not_crowded_out_of_an_invite():
+    many = [f"[2001:db8::{n}]:7" for n in range(1, 10)]
+    address = Address.of([*many, "172.20.10.2:7"], "")
+    assert "172.20.10.2:7" in find_invite(InviteCode("0" * 64, bytes(16), address).token).address.sockets

@@ -1,10 +1,11 @@
 import asyncio
+import gc
 import socket
 import subprocess
 import sys
-from contextlib import suppress
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from engine.core.errors import BadInvite, BadRequest, NeedsConsent, PeerLost, Unavailable, VersionMismatch
@@ -12,6 +13,10 @@ from engine.mesh.invite_code import find_invite
 from engine.mesh.roster import Sharing
 from tests.mesh.computers import text_of
 from tests.scripted import ScriptedModel, until
+
+
+def udp_ports():
+    return {udp.laddr.port for udp in psutil.Process().net_connections("udp")}
 
 
 async def test_a_guest_chats_with_the_hosts_model_as_soon_as_it_has_joined(computer):
@@ -76,6 +81,23 @@ async def test_local_chat_goes_on_while_a_dead_invite_times_out(computer):
         await joining
 
 
+async def test_failed_joins_and_leaving_keep_no_port_open(computer):
+    ann, bob, before = computer("ann", ScriptedModel()), computer("bob"), udp_ports()
+    await ann.invites(bob)
+    await bob.ask()
+    await bob.mesh.leave()
+    expired = await ann.mesh.invite(expires_in=1e-6)
+    with pytest.raises(BadInvite) as refused:
+        await bob.mesh.join(expired.token)
+    await ann.mesh.close()
+    with pytest.raises(PeerLost) as unanswered:
+        await bob.mesh.join(expired.token, seconds=0.2)
+    while udp_ports() - before:
+        await asyncio.sleep(0.2)
+        gc.collect()
+    assert refused.tb and unanswered.tb, "The errors are still held, as by a page that shows them."
+
+
 async def test_a_cancelled_join_leaves_the_old_mesh_as_it_was(computer):
     ann, bob, dead = computer("ann", ScriptedModel()), computer("bob"), computer("dead")
     await ann.invites(bob)
@@ -98,7 +120,7 @@ async def test_invites_and_their_uses_outlive_a_restart(computer):
     ann = computer("ann")
     spent, unused = await ann.mesh.invite(uses=1), await ann.mesh.invite(uses=1)
     await computer("bob").mesh.join(spent.token)
-    await ann.mesh.close()
+    await ann.stops()
     await computer("ann").mesh.resume()
     cat = computer("cat")
     with pytest.raises(BadInvite, match="used up"):
@@ -159,13 +181,31 @@ async def test_switching_asks_first_and_then_leaves_the_old_mesh(computer):
 
 async def test_joining_the_same_mesh_again_is_harmless(computer):
     ann, bob = computer("ann"), computer("bob")
-    token = (await ann.mesh.invite(uses=1)).token
-    await bob.mesh.join(token)
+    await ann.invites(bob)
+    bobs_own = await bob.mesh.invite()
     await bob.mesh.close()
     bob = computer("bob")
-    await bob.mesh.join(token)
-    await bob.mesh.join(token)
-    await until(lambda: (ann.online, bob.online) == ({"bob"}, {"ann"}))
+    await ann.invites(bob)
+    await ann.invites(bob)
+    assert (ann.online, bob.online, bob.mesh.invites()) == ({"bob"}, {"ann"}, (bobs_own,))
+
+
+async def test_a_start_script_may_give_its_old_invite_every_time(computer):
+    ann, bob = computer("ann", ScriptedModel()), computer("bob")
+    invite = await ann.mesh.invite()
+    await bob.mesh.join(invite.token)
+    await bob.mesh.close()
+    ann.mesh.revoke(invite.id)
+    bob = computer("bob")
+    await bob.mesh.join(invite.token)
+    await until(lambda: bob.online == {"ann"})
+
+
+async def test_closing_during_an_invite_leaves_no_endpoint_open(computer):
+    ann = computer("ann")
+    invite, _ = await asyncio.gather(ann.mesh.invite(), ann.mesh.close())
+    with pytest.raises(PeerLost):
+        await computer("bob").mesh.join(invite.token, seconds=0.5)
 
 
 async def test_a_peer_that_restarts_three_times_has_one_entry(computer):
@@ -180,18 +220,12 @@ async def test_a_peer_that_restarts_three_times_has_one_entry(computer):
     assert [peer.id for peer in ann.mesh.roster.peers] == [bob.id]
 
 
-def binds(udp, port):
-    with suppress(OSError):
-        return udp.bind(("127.0.0.1", port)) is None
-
-
 async def test_a_member_whose_port_was_taken_comes_back_on_another(computer):
     ann, bob = computer("ann", ScriptedModel()), computer("bob")
     await ann.invites(bob)
-    port = int(find_invite((await bob.mesh.invite()).token).address.sockets[0].rpartition(":")[2])
-    await bob.mesh.close()
+    port = await bob.stops()
     with socket.socket(type=socket.SOCK_DGRAM) as squatter:
-        await until(lambda: binds(squatter, port))
+        squatter.bind(("127.0.0.1", port))
         bob = computer("bob")
         await bob.mesh.resume()
         assert (await bob.who_answers()).node_name == "ann"
@@ -225,6 +259,22 @@ async def test_a_damaged_file_is_kept_and_the_computer_works_alone(computer, nam
     assert "could not be read" in ann.mesh.roster.notice
     assert (ann.folder / f"{name}.damaged").exists()
     assert text_of(await ann.ask()) == "Fine"
+
+
+async def test_lost_keys_are_reported_even_outside_a_mesh(computer):
+    (computer("ann").folder / "identity.json").write_bytes(b"")
+    assert "Import your key backup" in computer("ann").mesh.roster.notice
+
+
+async def test_damaged_choices_never_turn_sharing_on(computer):
+    ann = computer("ann")
+    ann.mesh.share(Sharing(enabled=False))
+    (ann.folder / "sharing.json").write_bytes(b"\0" * 20)
+    ann = computer("ann")
+    assert "sharing is paused" in ann.mesh.roster.notice
+    assert not ann.mesh.roster.sharing.enabled and not computer("ann").mesh.roster.sharing.enabled
+    ann.mesh.share(Sharing())
+    assert ann.mesh.roster.notice == ""
 
 
 async def test_files_from_a_newer_release_are_left_alone(computer):

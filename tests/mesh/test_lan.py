@@ -30,18 +30,18 @@ async def all_see_each_other(*computers):
 
 async def test_an_answer_survives_its_host_being_killed_on_a_slow_and_lossy_link(lab):
     lab.switch.delay, lab.switch.loss = 0.05, 0.05
-    ann, bob, cat = await lab.mesh(ann=0.02, bob=0.02, cat=0)
-    answer = asyncio.create_task(cat.ask(100))
+    (too_slow_to_finish, cat), bob = await asyncio.gather(lab.mesh(ann=5, cat=0), lab.start("bob", 0.001))
+    asking = asyncio.create_task(cat.ask(100))
 
     async def answering():
-        busy[:] = [host for host in (ann, bob) if (await host.roster()).me.load]
-        return bool(busy)
+        return (await too_slow_to_finish.roster()).me.load
 
-    busy = []
     await until(answering)
-    await asyncio.sleep(0.3)
-    await lab.kill(busy[0])
-    assert (await answer).counts_to(100)
+    await bob.call("join", await cat.call("invite"))
+    await cat.sees(too_slow_to_finish, bob)
+    await lab.kill(too_slow_to_finish)
+    answer = await asking
+    assert answer.counts_to(100) and answer.hosts == ("ann", "bob")
 
 
 async def test_a_partition_heals_and_a_removal_crosses_it_afterwards(lab):

@@ -19,8 +19,17 @@ SCHEMA = {
 }
 
 
+class Slow:
+    """The real model, announced as so slow that it is always the second choice."""
+
+    load, tokens_per_second = 0, 0.01
+
+    def __init__(self, model):
+        self.info, self.stream = model.info, model.stream
+
+
 class Dying:
-    """The real model on a computer that is closed after five pieces of text."""
+    """The real model on a computer that is closed after 15 letters, however the model groups them."""
 
     load, tokens_per_second = 0, 1e6
 
@@ -28,10 +37,13 @@ class Dying:
         self.model, self.info = model, model.info
 
     async def stream(self, request):
-        deltas, pieces = self.model.stream(request), 0
+        deltas, room = self.model.stream(request), len("The quick brown")
         async for delta in deltas:
-            yield delta
-            if (pieces := pieces + isinstance(delta, Text)) == 5:
+            if not isinstance(delta, Text):
+                yield delta
+                continue
+            yield Text(text=delta.text[:room])
+            if (room := room - len(delta.text)) <= 0:
                 await deltas.aclose()
                 raise ModelFailed("Closed.")
 
@@ -40,7 +52,7 @@ class Dying:
 async def test_a_continued_answer_is_the_answer_that_one_host_gives(computer, smollm):
     model = await LocalModel.start("smol", smollm, context=1024, threads=1)
     try:
-        ann, bob = computer("ann", Dying(model)), computer("bob", model)
+        ann, bob = computer("ann", Dying(model)), computer("bob", Slow(model))
         greedy = {"sampling": Sampling(temperature=0), "max_tokens": 16}
         question = (
             "Repeat exactly: The quick brown fox jumps over the lazy dog and runs far away from the farm."
@@ -49,7 +61,8 @@ async def test_a_continued_answer_is_the_answer_that_one_host_gives(computer, sm
         cat, dan = computer("cat"), computer("dan")
         await ann.invites(bob, cat, dan)
         continued, structured = await asyncio.gather(
-            cat.ask(question, **greedy), dan.ask("Name a capital.", response_schema=SCHEMA)
+            cat.ask(question, **greedy),
+            dan.ask("Name a capital.", response_schema=SCHEMA, sampling=Sampling(temperature=0)),
         )
     finally:
         await model.close()

@@ -1,6 +1,14 @@
 import pytest
 
-from engine.core.errors import BadInvite, BadRequest, Conflict, Forbidden, PeerLost
+from engine.core.errors import BadInvite, BadRequest, Conflict, Forbidden, NotFound, PeerLost
+from engine.mesh.cards import Profile
+from engine.mesh.greeting import Opening, greet
+from engine.mesh.identity import Identity
+from engine.mesh.invite_code import find_invite
+from engine.mesh.joining import knock
+from engine.mesh.presence import Presence
+from engine.mesh.seat import Seat
+from engine.mesh.wire import Channel
 from tests.scripted import Hold, ScriptedModel, until
 
 
@@ -52,6 +60,53 @@ async def test_a_member_removed_while_offline_learns_it_from_anyone(computer):
     await eve.mesh.resume()
     await until(lambda: "removed" in eve.mesh.roster.notice)
     assert "eve" not in bob.peers
+
+
+async def test_a_removal_that_was_heard_of_outlives_a_crash(computer):
+    ann, bob, eve = computer("ann"), computer("bob"), computer("eve")
+    await ann.invites(bob, eve)
+    await bob.mesh.invite()
+    ann.mesh.remove(eve.id)
+    await until(lambda: "eve" not in bob.peers)
+    after_crash = computer("bob")
+    assert (set(after_crash.peers), after_crash.mesh.invites()) == ({"ann"}, ())
+
+
+async def test_an_identity_kept_hidden_does_not_bring_a_removed_person_back(computer, tmp_path):
+    ann, eve = computer("ann", ScriptedModel()), computer("eve")
+    await ann.invites(eve)
+    identity = Identity.create(tmp_path / "hidden.json")
+    presence = await Presence.open(identity, "off", 0)
+    try:
+        code = find_invite((await ann.mesh.invite()).token)
+        welcome = await knock(presence.endpoint, presence.lan, identity, code, 60)
+        seat = Seat.take(tmp_path / "mesh.json", identity, welcome, Profile(name="hidden"))
+        ann.mesh.remove(eve.id)
+        connection = await presence.endpoint.dial(ann.id, code.address)
+        reply = await greet(Channel(await connection.open()), Opening(hello=seat.hello("run")), "ann")
+    finally:
+        await presence.close()
+    assert (reply.run, ann.peers) == (None, {})
+
+
+async def test_a_member_who_slept_through_a_removal_takes_in_later_newcomers(computer):
+    ann, bob, eve = computer("ann"), computer("bob", ScriptedModel()), computer("eve")
+    await ann.invites(bob, eve)
+    await bob.mesh.close()
+    ann.mesh.remove(eve.id)
+    await ann.invites(cat := computer("cat"))
+    await cat.invites(dan := computer("dan"))
+    await computer("bob", ScriptedModel()).mesh.resume()
+    await until(lambda: dan.online == {"ann", "bob", "cat"})
+
+
+async def test_the_mesh_is_not_handed_to_someone_who_has_left(computer):
+    ann, bob = computer("ann"), computer("bob")
+    await ann.invites(bob)
+    await bob.mesh.leave()
+    await until(lambda: not ann.peers)
+    with pytest.raises(NotFound):
+        ann.mesh.hand_over(bob.id)
 
 
 async def test_the_guests_of_a_removed_member_stay(computer):

@@ -5,14 +5,15 @@ import json
 import random
 import secrets
 import sys
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.core.deltas import Call, Finished, Started, Text, Usage, Vector
-from engine.core.errors import NeedsConsent, PeerLost, TooLarge, Unavailable, VersionMismatch
-from engine.core.messages import ToolCall
+from engine.core.errors import NeedsConsent, OutOfMemory, PeerLost, TooLarge, Unavailable, VersionMismatch
+from engine.core.messages import Message, Tool, ToolCall
 from engine.core.request import Request
 from engine.mesh.gossip import Gossip
 from engine.mesh.greeting import Hello, Opening, Reply, hear
@@ -22,7 +23,7 @@ from engine.mesh.invite_code import InviteCode, find_invite
 from engine.mesh.keys import Malformed
 from engine.mesh.seat import Seat
 from engine.mesh.transport import Endpoint, iroh
-from engine.mesh.wire import MAX_DELTA, MAX_GREETING, MAX_REQUEST, Channel, frame, framed
+from engine.mesh.wire import MAX_DELTA, MAX_GREETING, MAX_REQUEST, MAX_VALUES, Channel, frame, framed
 from tests.mesh.computers import asking, text_of
 from tests.scripted import ScriptedModel, until
 
@@ -41,8 +42,8 @@ class Chunks:
 async def bind():
     endpoints = []
 
-    async def make(secret=None):
-        endpoints.append(await Endpoint.bind(secret or secrets.token_bytes(32), "off", 0))
+    async def make(secret=None, port=0):
+        endpoints.append(await Endpoint.bind(secret or secrets.token_bytes(32), "off", port))
         return endpoints[-1]
 
     yield make
@@ -149,6 +150,18 @@ async def test_a_malformed_request_closes_that_stream_only(ann, member):
     assert b"You" in await say(member, ASK + framed(good))
 
 
+async def test_a_request_of_countless_small_parts_is_refused_unparsed(ann, member):
+    messages = b",".join([b'{"role":"user"}'] * (MAX_VALUES // 2))
+    assert await say(member, ASK + framed(b'{"model":"scripted","messages":[%s]}' % messages)) == b""
+    assert not ann.models[0].requests
+
+
+async def test_the_sender_of_such_a_request_is_told(computer, ann):
+    await ann.invites(bob := computer("bob"))
+    with pytest.raises(TooLarge, match="Send less at once"):
+        await bob.ask(messages=(Message(role="user", content=("",) * MAX_VALUES),))
+
+
 async def test_a_member_cannot_pose_as_the_owner(ann, member):
     await say(member, ASK + frame(asking(model="scripted", chat_id="anns chat"), MAX_REQUEST))
     (request,) = ann.models[0].requests
@@ -162,7 +175,7 @@ async def test_a_caller_of_another_version_is_told_ours(ann, bind):
 
 @pytest.mark.parametrize(("version", "advice"), [(2, "Update this computer"), (0, "Ask its owner to update")])
 async def test_joining_another_version_says_who_must_update(computer, bind, tmp_path, version, advice):
-    key = Identity.load(tmp_path / "other.json").node
+    key = Identity.create(tmp_path / "other.json").node
     other = await bind(key.secret)
     joining = asyncio.create_task(
         computer("bob").mesh.join(InviteCode(key.id, bytes(16), other.address).token)
@@ -189,6 +202,45 @@ async def test_a_host_that_sends_nonsense_is_routed_around(computer, nonsense):
     await odd.invites(sound, bob)
     deltas = await bob.ask()
     assert ([delta.type for delta in deltas], text_of(deltas)) == (["started", "text", "finished"], "Hello")
+
+
+@pytest.mark.parametrize(
+    ("reply", "fields"),
+    [
+        (
+            Call(call=ToolCall(id="1", name="look", arguments="[")),
+            {"tools": (Tool(name="look", parameters={}),)},
+        ),
+        (Vector(index=0, data=bytes(4)), {"task": "embed", "inputs": ("a", "b")}),
+    ],
+)
+async def test_a_broken_call_or_a_missing_vector_is_no_answer(computer, reply, fields):
+    odd, bob = computer("odd", ScriptedModel(*[[reply]] * 8)), computer("bob")
+    await odd.invites(bob)
+    with pytest.raises(PeerLost, match="odd sent nonsense"):
+        await bob.ask(model="scripted", **fields)
+
+
+@pytest.mark.parametrize("kind", [OutOfMemory, VersionMismatch])
+async def test_a_hosts_complaint_is_shown_as_its_own(computer, kind):
+    odd, bob = computer("odd", ScriptedModel(kind("Close other programs."))), computer("bob")
+    await odd.invites(bob)
+    with pytest.raises(Unavailable, match=r"^odd says: Close other programs"):
+        await bob.ask()
+
+
+async def test_the_notice_about_another_version_goes_with_its_member(computer, ann, bind):
+    await ann.invites(bob := computer("bob"))
+    port = await bob.stops()
+    newer = await bind(Identity.load(bob.folder / "identity.json").node.secret, port)
+    while "bob runs a newer" not in ann.mesh.roster.notice:
+        with suppress(PeerLost):
+            connection = await (await newer.next_incoming()).answer()
+            await (stream := await connection.accept()).write(framed(b'{"version": 2}'))
+            await connection.closed()
+            del stream
+    ann.mesh.remove(bob.id)
+    assert ann.mesh.roster.notice == ""
 
 
 async def test_a_host_cannot_pose_as_another_or_ask_for_consent(computer):
