@@ -17,6 +17,8 @@ class CatalogEntry(Header):
     ref: str = Field(min_length=1)
     name: str = ""
     projector_bytes: NonNegativeInt = 0
+    checkpoint_bytes: NonNegativeInt = 0
+    """What is downloaded, where the model has to be converted from it."""
 
 
 class _File(Frozen):

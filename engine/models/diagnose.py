@@ -22,7 +22,17 @@ class Option(Fit):
     ref: str
     size: int
     """The bytes that it takes on disk."""
+    checkpoint_size: int
+    """The bytes that are downloaded and converted to make it; 0 if it comes ready."""
     downloaded: bool
+
+    @property
+    def download_size(self) -> int:
+        return self.checkpoint_size or self.size
+
+    @property
+    def room_needed(self) -> int:
+        return self.checkpoint_size + self.size
 
 
 class Diagnosis(Frozen):
@@ -40,8 +50,7 @@ def diagnose(library: Library) -> Diagnosis:
 
 async def assess(library: Library, ref: str) -> Option:
     """How well any model would fit. One that is not on this computer has its header fetched."""
-    header, projector_bytes = await library.inspect(ref)
-    entry = CatalogEntry(id=ref, ref=ref, projector_bytes=projector_bytes, **dict(header))
+    entry = await library.inspect(ref)
 
     def option() -> Option:
         hardware = _scan(library)
@@ -54,14 +63,14 @@ def rank(
     catalog: Catalog, hardware: Hardware, bytes_per_second: float, downloaded: Collection[str] = ()
 ) -> Diagnosis:
     def fits_disk(option: Option) -> bool:
-        return option.downloaded or option.size < hardware.disk_free_bytes
+        return option.downloaded or option.room_needed < hardware.disk_free_bytes
 
     def order(option: Option) -> tuple[int, float]:
         """Good choices stay strongest first. Of the others, the least bad comes first."""
         if option.label in ("Runs slower", "Too big"):
             return 4, option.memory_bytes
         if not fits_disk(option):
-            return 3, option.size
+            return 3, option.room_needed
         if option.tokens_per_second < READING_SPEED:
             return 2, -option.tokens_per_second
         return option.label != "Comfortable", 0
@@ -82,7 +91,7 @@ def _reason(best: Option, hardware: Hardware, fits_disk: bool) -> str:
     if best.label == "Too big":
         return f"Even the smallest model needs {needs}, so close other programs or join a friend's mesh."
     if not fits_disk:
-        short = readable(best.size - hardware.disk_free_bytes + 1)
+        short = readable(best.room_needed - hardware.disk_free_bytes + 1)
         return f"The disk has no room for even the smallest model, so free {short} or join a friend's mesh."
     if best.label == "Runs slower":
         return f"{best.name} is the smallest model and still needs {needs}, so close other programs first."
@@ -98,6 +107,7 @@ def _option(entry: CatalogEntry, hardware: Hardware, bytes_per_second: float, do
         name=entry.name or entry.id,
         ref=entry.ref,
         size=entry.weight_bytes + entry.projector_bytes,
+        checkpoint_size=entry.checkpoint_bytes,
         downloaded=downloaded,
         **dict(judge(entry, hardware.model_bytes, bytes_per_second, entry.projector_bytes)),
     )
@@ -111,9 +121,8 @@ def _scan(library: Library) -> Hardware:
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             memory = child.memory_info()
-            held += memory.rss - getattr(
-                memory, "shared", 0
-            )  # Linux counts mapped files as available already.
+            # Linux counts mapped files as available already.
+            held += memory.rss - getattr(memory, "shared", 0)
     return hardware.model_copy(
         update={"available_bytes": min(hardware.memory_bytes, hardware.available_bytes + held)}
     )

@@ -8,12 +8,12 @@ from importlib import import_module
 from pathlib import Path
 
 from engine.core.errors import BadRequest, Forbidden, TooLarge, UnknownModel
-from engine.models.catalog import Catalog, load_catalog
+from engine.models.catalog import Catalog, CatalogEntry, load_catalog
 from engine.models.choice import choose, models_in
 from engine.models.entries import LocalModel, PausedDownload, SearchHit, Usage
 from engine.models.gguf_file import damaged
 from engine.models.hardware import free_disk
-from engine.models.header import Header, read_header
+from engine.models.header import read_header
 from engine.models.held import Held, matching
 from engine.models.in_place import loose_file
 from engine.models.meter import Meter, Report
@@ -99,19 +99,26 @@ class Library:
         site = hub.Hub(self._token)
         return await install.download(site, await site.plan(source), self.folder, meter, self._patience)
 
-    async def inspect(self, ref: str) -> tuple[Header, int]:
-        """A model's header and its projector's size, without downloading the model."""
+    async def inspect(self, ref: str) -> CatalogEntry:
+        """Describe any model as the catalog would, without downloading it."""
         source = await asyncio.to_thread(self._source, ref)
         if isinstance(source, LocalModel):
             header = await asyncio.to_thread(read_header, source.path)
-            return header, source.projector.stat().st_size if source.projector else 0
+            projector = source.projector.stat().st_size if source.projector else 0
+            return CatalogEntry(id=ref, ref=ref, projector_bytes=projector, **dict(header))
         if isinstance(source, Path):
             raise BadRequest(f"{source.name} has to be converted first, so add it to the library.")
         from engine.models import hub, preview
 
         site = hub.Hub(self._token)
         plan = await site.plan(source)
-        return await preview.header(site, plan, self._patience), plan.projector.size if plan.projector else 0
+        return CatalogEntry(
+            id=ref,
+            ref=ref,
+            projector_bytes=plan.projector.size if plan.projector else 0,
+            checkpoint_bytes=plan.size if plan.settings else 0,
+            **dict(await preview.header(site, plan, self._patience)),
+        )
 
     async def search(self, text: str) -> builtins.list[SearchHit]:
         """GGUF repos on Hugging Face, the most downloaded first."""

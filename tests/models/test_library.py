@@ -182,7 +182,8 @@ async def test_a_header_is_read_from_the_hub_without_the_weights(ranges, hub, li
     tokens = {"tokenizer.ggml.tokens": [f"token {n}" for n in range(80_000)]}
     first = write_gguf(hub.root / REPO / "m.gguf", 30_000_000, keys=tokens, parts=3)
     projector = write_projector(hub.root / REPO / "mmproj.gguf")
-    assert await library.inspect(REPO) == (read_header(first), projector.stat().st_size)
+    expected = {**dict(read_header(first)), "projector_bytes": projector.stat().st_size}
+    assert expected.items() <= dict(await library.inspect(REPO)).items()
     assert not ranges or hub.sent < 5e6
 
 
@@ -193,5 +194,6 @@ async def test_a_checkpoint_is_sized_as_its_conversion_will_be(hub, assets, smol
         await assess(library, str(smollm)),
     )
     assert (before.downloaded, after.downloaded) == (False, True)
+    assert (round(before.download_size / 1e6), after.download_size) == (271, after.size)
     assert before.size == pytest.approx(after.size, rel=0.05)
     assert before.memory_bytes / before.context == pytest.approx(after.memory_bytes / after.context, rel=0.05)
