@@ -2,6 +2,7 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+from sqlalchemy import event
 
 from engine.client.sdk import Client
 from engine.core import instance
@@ -26,6 +28,8 @@ COMMAND = [sys.executable, "-c", "from dashboard.launcher import main; main()"]
 
 def environment(home, env=None):
     own = {"MESH_CONSOLE_HOME": str(home), "MESH_CONSOLE_RELAYS": "off", "MESH_CONSOLE_OTHER_APPS": "false"}
+    # Chats with the real model then give the same answers in every run.
+    own["MESH_CONSOLE_TEMPERATURE"] = "0"
     return {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONUTF8": "1", **own, **(env or {})}
 
 
@@ -109,6 +113,24 @@ def serve(home, *arguments, dashboard=False, env=None):
             with suppress(subprocess.TimeoutExpired):
                 process.wait(15)
             process.kill()
+
+
+@contextmanager
+def full_disk(console):
+    """Meanwhile the database refuses every change, as it does when its log has no room to grow."""
+
+    def refuse(_connection, _cursor, statement, *_):
+        if not statement.startswith(("SELECT", "BEGIN")):
+            error = sqlite3.OperationalError("database or disk is full")
+            error.sqlite_errorcode = sqlite3.SQLITE_FULL
+            raise error
+
+    database = console.thread.call(console.engine.database.run(lambda session: session.get_bind()))
+    event.listen(database, "before_cursor_execute", refuse)
+    try:
+        yield
+    finally:
+        event.remove(database, "before_cursor_execute", refuse)
 
 
 def workers_of(node):

@@ -1,5 +1,7 @@
 """What a person can configure: `settings.toml` in the home folder, overridden by the environment."""
 
+import os
+import re
 import socket
 import tomllib
 from pathlib import Path
@@ -11,6 +13,7 @@ from engine.core.errors import BadRequest
 from engine.core.paths import Home
 
 PREFIX = "MESH_CONSOLE_"
+_ESCAPE_FAULT = re.compile("Unescaped|Invalid hex value")
 
 
 class Settings(BaseSettings):
@@ -36,7 +39,11 @@ class Settings(BaseSettings):
         description="The port that serves `/v1` alone. Unset, it is 9337, or a free one when that is taken. "
         "0 picks a free one.",
     )
-    catalog: Path | None = Field(None, description="A catalog file to use in place of the built-in one.")
+    catalog: Path | None = Field(
+        None,
+        description="A catalog file to use in place of the built-in one. In `settings.toml`, a relative path "
+        "starts at the home folder.",
+    )
     hub_token: SecretStr | None = Field(None, description="A Hugging Face token, for gated models.")
     download_limit: float | None = Field(
         None, gt=0, allow_inf_nan=False, description="The most that downloads may use, in MB a second."
@@ -49,6 +56,13 @@ class Settings(BaseSettings):
     )
     threads: int | None = Field(
         None, ge=1, le=1024, description="The CPU threads that a model uses. Unset, they follow the cores."
+    )
+    temperature: float | None = Field(
+        None,
+        ge=0,
+        le=2,
+        description="How freely a model chooses its words in your chats; 0 always takes the likeliest. "
+        "Unset, it is the model's own default. `/v1` requests bring their own.",
     )
     unload_after: float = Field(
         15,
@@ -78,8 +92,12 @@ class Settings(BaseSettings):
         """Read the file, then the environment, then those of a command's `options` that were given."""
         environment = EnvSettingsSource(Settings)()
         given = {name: value for name, value in options.items() if value is not None}
+        saved = _read(home.settings)
+        if isinstance(catalog := saved.get("catalog"), str):
+            # The app is started from any folder.
+            saved["catalog"] = home.root / os.path.expanduser(catalog) if catalog else None  # noqa: PTH111
         try:
-            return Settings.model_validate(_read(home.settings) | environment | given)
+            return Settings.model_validate(saved | environment | given)
         except ValidationError as error:
             first = error.errors()[0]
             name = str(first["loc"][0])
@@ -96,4 +114,6 @@ def _read(path: Path) -> dict[str, object]:
     except UnicodeDecodeError:
         raise BadRequest(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise BadRequest(f"Correct or remove {path}, which cannot be read: {error}.") from None
+        # `"C:\Users"` is what a person on Windows types, and TOML reads it as an escape.
+        hint = " Put a Windows path in 'single quotes'." if _ESCAPE_FAULT.search(str(error)) else ""
+        raise BadRequest(f"Correct or remove {path}, which cannot be read: {error}.{hint}") from None

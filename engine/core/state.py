@@ -46,7 +46,7 @@ class State(Frozen):
     """Sentences that the person must be shown, such as a reduced context."""
 
     model: str = ""
-    """The model that the person chose to host, as they named it; empty when only chatting."""
+    """The `REF` of the model that the person chose to host; empty when only chatting."""
     models: tuple[ModelInfo, ...] = ()
     """What this computer can answer with now. Local chat works whenever there is one, in any phase."""
     mesh_id: str = ""

@@ -38,6 +38,9 @@ class Join(Body):
 
 
 class NewInvite(Body):
+    # A misspelt limit would otherwise give an invite that has none.
+    model_config = ConfigDict(extra="forbid")
+
     uses: int | None = Field(None, ge=1, le=10_000)
     expires_in: float | None = Field(None, gt=0, le=10 * 365 * 24 * 60 * 60)
 

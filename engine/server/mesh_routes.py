@@ -71,7 +71,7 @@ def mesh_routes(engine: Engine) -> APIRouter:
     @routes.post("/app/sharing")
     async def share(body: bodies.Share) -> MeshStatus:
         """Set how much of this computer the other members get."""
-        return await membership.share(Sharing(**dict(body)))
+        return await engine.node.share(Sharing(**dict(body)))
 
     @routes.get("/api/status")
     async def status() -> MeshStatus:

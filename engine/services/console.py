@@ -86,7 +86,7 @@ class LocalConsole:
         return self._call(self.engine.membership.current())
 
     def share(self, sharing: Sharing) -> MeshStatus:
-        return self._call(self.engine.membership.share(sharing))
+        return self._call(self.engine.node.share(sharing))
 
     def invite(self, uses: int | None = None, expires_in: float | None = None) -> Invitation:
         return self._call(self.engine.node.invite(uses, expires_in))

@@ -3,6 +3,7 @@
 import asyncio
 
 from engine.core.paths import Home
+from engine.core.request import Sampling
 from engine.core.settings import Settings
 from engine.models import hardware
 from engine.services.answering import Answering
@@ -33,7 +34,9 @@ class Engine:
         mesh, idle_seconds = self.membership.mesh, settings.unload_after * 60
         self._on_demand = mesh.shelf = OnDemand(self.library, self.loaded, workers, mesh, idle_seconds)
         self.answering = Answering(self.membership, self._on_demand, self.states)
-        self.turns = Turns(self.database, self.states, self.answering)
+        self.turns = Turns(
+            self.database, self.states, self.answering, Sampling(temperature=settings.temperature)
+        )
         self.chats = Chats(self.database, self.states, self.turns, self.loaded, home.workspaces)
 
     @staticmethod

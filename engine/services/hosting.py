@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from engine.core.errors import Conflict, ConsoleError, DiskFull, Unavailable, UnknownModel
 from engine.core.frozen import Frozen
@@ -17,11 +18,15 @@ from engine.store.database import Database
 
 class Plan(Frozen):
     model: str = ""
-    """The hosted model, as the person named it."""
+    """The hosted model. Once found it has the library's own ref, since a catalog's ids may change."""
+    unfinished: bool = False
+    """It has not been downloaded yet. Only such a model may be fetched by a start that didn't name it."""
     others: tuple[str, ...] = ()
     """Models that they loaded beside it."""
     mesh_name: str = ""
     """For the mesh that the first invite will make."""
+    paused: bool = False
+    """The person turned sharing off, so starting a model must not turn it on."""
 
 
 class Hosting:
@@ -50,33 +55,43 @@ class Hosting:
         self._on_change()
         await self._database.run(notes.write, "hosting", self.plan.model_dump_json())
 
+    async def resume(self, ref: str) -> None:
+        """Run a model of the stored plan again, without downloading anew what the person has deleted."""
+        hosted = ref == self.plan.model
+        # A file of the person's own may be on a drive that comes back, so it stays in the plan.
+        if not ((hosted and self.plan.unfinished) or Path(ref).is_absolute() or await self.find(ref)):
+            await self._give_up(ref)
+            raise UnknownModel(f"{ref} is no longer on this computer. Download it again, or choose another.")
+        await (self.host(ref) if hosted else self.add(ref))
+
     async def host(self, ref: str) -> None:
         """The wish is stored first, so a download that a kill interrupts goes on at the next start."""
-        ref, before = portable(ref), self.plan.model
+        ref, before = portable(ref), "" if self.plan.unfinished else self.plan.model
         running = [file for file in self._loaded.files() if file.name == self._hosted_name]
         try:
-            await self.revise(model=ref)
+            await self.revise(model=ref, unfinished=ref != before)
             file = await self.fetch(ref)
+            await self.revise(model=file.ref, unfinished=False)
             await self._loaded.load(file, replacing=self._hosted_name)
         except Exception as error:
             # A first model that met a passing fault, such as no network, is tried again at the next start.
-            passing = isinstance(error, Unavailable) and not before
+            if before or not isinstance(error, Unavailable):
+                await self._narrow(model=before, unfinished=False)
             with suppress(ConsoleError):
-                await self.revise(model=ref if passing else before)
                 # The old model may have had to make room for the one that failed.
                 for file in running:
                     await self._loaded.load(file)
             raise
-        self._hosted_name, self._hosted_ref = file.name, ref
+        self._hosted_name, self._hosted_ref = file.name, file.ref
 
     async def keep_only_running(self) -> None:
         """After a cancel or a reset, so that the next start doesn't take up what the person gave up."""
         running = {file.name for file in self._loaded.files()}
-        with suppress(DiskFull):
-            await self.revise(
-                model=self._hosted_ref if self._hosted_name in running else "",
-                others=tuple(ref for ref, name in self._other_names.items() if name in running),
-            )
+        await self._narrow(
+            model=self._hosted_ref if self._hosted_name in running else "",
+            unfinished=False,
+            others=tuple(ref for ref, name in self._other_names.items() if name in running),
+        )
 
     async def fetch(self, ref: str) -> ModelFile:
         file = await self._library.pull(ref, self._report)
@@ -87,21 +102,18 @@ class Hosting:
         return await asyncio.to_thread(self._library.find, ref)
 
     async def add(self, ref: str) -> str:
-        ref = portable(ref)
-        file = await self._library.pull(ref, self._report)
+        file = await self._library.pull(portable(ref), self._report)
         await self._loaded.load(file)
         if file.name != self._hosted_name:
-            self._other_names[ref] = file.name
-            await self.revise(others=tuple(dict.fromkeys((*self.plan.others, ref))))
+            self._other_names[file.ref] = file.name
+            await self.revise(others=tuple(dict.fromkeys((*self.plan.others, file.ref))))
         return file.name
 
     async def unload(self, name: str) -> None:
         if name not in (model.info.name for model in self._loaded.offered()):
             raise UnknownModel(f"No model named {name} is loaded here. See `mesh-console status` for names.")
-        await self.revise(
-            model="" if name == self._hosted_name else self.plan.model,
-            others=tuple(ref for ref in self.plan.others if self._other_names.get(ref) != name),
-        )
+        hosted = [self._hosted_ref] if name == self._hosted_name else []
+        await self._give_up(*hosted, *(ref for ref, other in self._other_names.items() if other == name))
         await self._loaded.unload(name)
 
     async def remove(self, ref: str) -> None:
@@ -109,12 +121,23 @@ class Hosting:
         if file and any(file.path == loaded.path for loaded in self._loaded.files()):
             raise Conflict(f"{file.name} is in use. Run `mesh-console models unload {file.name}` first.")
         await asyncio.to_thread(self._library.remove, ref)
-        await self.revise(
-            model="" if ref == self.plan.model else self.plan.model,
-            others=tuple(other for other in self.plan.others if other != ref),
-        )
+        await self._give_up(ref, file.ref if file else ref)
+
+    async def note_pause(self, paused: bool) -> None:
+        await self._narrow(paused=paused)
 
     async def clear(self) -> None:
         self._other_names.clear()
         await self._loaded.unload_all()
-        await self.revise(**Plan().model_dump())
+        await self._narrow(**Plan().model_dump())
+
+    async def _give_up(self, *refs: str) -> None:
+        await self._narrow(
+            model="" if self.plan.model in refs else self.plan.model,
+            others=tuple(other for other in self.plan.others if other not in refs),
+        )
+
+    async def _narrow(self, **changes: object) -> None:
+        """Giving something up works on a full disk too, since deleting a model is how one makes room."""
+        with suppress(DiskFull):
+            await self.revise(**changes)

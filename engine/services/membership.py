@@ -9,7 +9,7 @@ from engine.core.settings import Settings
 from engine.mesh.invite_code import find_invite
 from engine.mesh.ledger import WEEK
 from engine.mesh.mesh import Mesh
-from engine.mesh.roster import Roster, Sharing
+from engine.mesh.roster import Roster
 from engine.mesh.router import Router
 from engine.services.views import Invitation, MeshModel, MeshStatus
 
@@ -49,10 +49,6 @@ class Membership:
 
     async def invites(self) -> list[Invitation]:
         return [Invitation.of(invite, self._invite_page) for invite in self.mesh.invites()]
-
-    async def share(self, sharing: Sharing) -> MeshStatus:
-        self.mesh.share(sharing)
-        return self.status.latest
 
     def set_sharing(self, enabled: bool) -> None:
         self.mesh.share(self.mesh.roster.sharing.model_copy(update={"enabled": enabled}))

@@ -6,13 +6,14 @@ from functools import partial
 
 from engine.core.errors import BadRequest, ConsoleError, Unavailable
 from engine.core.state import Phase, Progress, State
+from engine.mesh.roster import Sharing
 from engine.services.hosting import Hosting
 from engine.services.jobs import Jobs, Step
 from engine.services.loaded import LoadedModels
 from engine.services.membership import Membership
 from engine.services.states import States
 from engine.services.typed import NAME_CHARACTERS, REFERENCE_CHARACTERS, checked
-from engine.services.views import Invitation, MeshModel
+from engine.services.views import Invitation, MeshModel, MeshStatus
 from engine.services.wishes import Wishes
 
 _JOINING, _LOADING = Progress(stage="joining"), Progress(stage="loading")
@@ -49,13 +50,17 @@ class Node:
         steps: list[Step] = [self._mesh.resume] if self._mesh.roster.mesh_id else []
         if wishes.chat_only:
             self._membership.set_sharing(False)
+            await self._hosting.note_pause(True)
         if wishes.join:
             steps.append(partial(self._mesh.join, wishes.join, share=not wishes.chat_only))
         if wishes.attach:
             steps.append(partial(self.attach, wishes.attach, wishes.attach_key, wishes.attach_context))
-        if model := wishes.model or self._hosting.plan.model:
+        model = wishes.model or self._hosting.plan.model
+        if wishes.model:
             steps.append(partial(self._host, model, share=False if wishes.chat_only else None))
-        steps += [partial(self._hosting.add, ref) for ref in self._hosting.plan.others]
+        elif model:
+            steps.append(partial(self._hosting.resume, model))
+        steps += [partial(self._hosting.resume, ref) for ref in self._hosting.plan.others if ref != model]
         if steps:
             joining = wishes.join or (self._mesh.roster.mesh_id and not model)
             self._jobs.begin(_JOINING if joining else _LOADING, partial(_each, steps))
@@ -87,6 +92,13 @@ class Node:
 
     async def invite(self, uses: int | None = None, expires_in: float | None = None) -> Invitation:
         return await self._membership.invite(uses, expires_in, self._hosting.plan.mesh_name)
+
+    async def share(self, sharing: Sharing) -> MeshStatus:
+        changed = sharing.enabled != self._mesh.roster.sharing.enabled
+        self._mesh.share(sharing)
+        if changed:
+            await self._hosting.note_pause(not sharing.enabled)
+        return await self._membership.current()
 
     async def load(self, ref: str) -> MeshModel:
         """Load a model beside the others. Only a download has to wait its turn."""
@@ -139,8 +151,8 @@ class Node:
         return "running" if running else "idle"
 
     async def _host(self, model: str, share: bool | None) -> None:
-        """Unless told, a first model is shared, and a change of model leaves a pause as it is."""
-        if share is None and not self._hosting.plan.model:
+        """Unless told, a first model is shared. A change of model, or a pause, leaves sharing as it is."""
+        if share is None and not (self._hosting.plan.model or self._hosting.plan.paused):
             share = True
         if share is False:
             self._membership.set_sharing(False)

@@ -9,7 +9,7 @@ from sqlmodel import Session
 
 from engine.core.chats import THIS_COMPUTER, Entry, History, Turn
 from engine.core.errors import Busy, ConsoleError, Unavailable
-from engine.core.request import Request
+from engine.core.request import Request, Sampling
 from engine.core.state import Problem
 from engine.services.answering import Answering
 from engine.services.failures import explain
@@ -28,7 +28,8 @@ class _Refused(NamedTuple):
 
 
 class Turns:
-    def __init__(self, database: Database, states: States, answering: Answering) -> None:
+    def __init__(self, database: Database, states: States, answering: Answering, sampling: Sampling) -> None:
+        self._sampling = sampling
         self._database = database
         self._states = states
         self._answering = answering
@@ -95,7 +96,9 @@ class Turns:
             reach = self._answering.reach_for(pinned, model)
             await self._save_refused()
             *branch, answer = (await self._database.run(append, reach)).messages
-            request = Request(model=model, messages=conversation(branch), chat_id=chat_id)
+            request = Request(
+                model=model, messages=conversation(branch), sampling=self._sampling, chat_id=chat_id
+            )
             reach, stream = self._answering.stream_within(reach, request)
             turn = self._live[chat_id] = LiveTurn(chat_id, reach, answer, stream)
             task = asyncio.create_task(self._run(turn))

@@ -32,7 +32,7 @@ def in_mid_answer(console, chat, host):
         for worker in workers:
             worker.suspend()
         try:
-            # The model samples, so it may have been brief, and is then asked again.
+            # The answer may have ended before the workers stood still, and is then asked for again.
             if turn and (turn := console.wait_turn(chat, after=10**6, timeout=0.1)) and not turn.done:
                 yield turn.answer.text
                 return

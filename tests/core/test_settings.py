@@ -29,6 +29,8 @@ def test_a_file_saved_by_notepad_reads_the_same(home):
     [
         (b"prot = 1", "`prot`.*no such setting"),
         (b"port = 70000", "`port`.*65535"),
+        (rb'catalog = "C:\Users\me\catalog.toml"', "single quotes"),
+        (rb'catalog = "D:\models\catalog.toml"', "single quotes"),
         (b"port = ", "line 1|end of document"),
         ('name = "Zoë"'.encode("utf-16"), "UTF-8"),
     ],
@@ -42,3 +44,7 @@ def test_a_wrong_variable_is_named(home, monkeypatch):
     monkeypatch.setenv("MESH_CONSOLE_THREADS", "many")
     with pytest.raises(BadRequest, match="MESH_CONSOLE_THREADS"):
         Settings.load(Home(home))
+
+
+def test_a_catalog_beside_the_settings_is_found_from_any_folder(home):
+    assert Settings.load(saved(home, b'catalog = "mine.toml"')).catalog == home / "mine.toml"

@@ -121,3 +121,9 @@ def test_a_taken_default_port_gives_way_and_a_chosen_one_is_refused():
             assert moved.getsockname()[1] != taken
         with pytest.raises(Conflict, match=f"Port {taken} is taken.*--port"):
             ports.listen(taken, ports.DEFAULT_PORT, "--port")
+
+
+def test_a_misspelt_limit_makes_no_invite(home):
+    with in_process(home) as node:
+        assert node.http.post("/app/invite", json={"use": 1}).status_code == 400
+        assert node.console.state().mesh_id == ""

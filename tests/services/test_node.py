@@ -4,10 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from engine.core.errors import Busy, Conflict, ModelFailed, OutOfMemory, UnknownModel
+from engine.mesh.roster import Sharing
+from engine.models.library import Library
 from engine.services import prompt
 from engine.services.wishes import Wishes
 from tests.models.hub import MockHub
-from tests.nodes import ScriptedWorkers, ask, eventually, in_process, settled
+from tests.nodes import ScriptedWorkers, ask, eventually, full_disk, in_process, settled
 from tests.scripted import Hold
 
 SMOL = "SmolLM2-135M-Instruct"
@@ -200,3 +202,50 @@ def test_deleting_a_chat_tells_each_loaded_model_to_forget_it(node, file):
     chat = node.console.create_chat().id
     node.console.delete(chat)
     assert node.workers.started[0].forgotten == [chat]
+
+
+def test_on_a_full_disk_a_running_model_can_be_stopped_and_deleted(node, hub):
+    host(node.console, "someone/tiny")
+    with full_disk(node.console):
+        node.console.unload_model("tiny")
+        node.console.remove_model("tiny")
+    assert node.console.library() == []
+
+
+@pytest.mark.parametrize("start", ["host", "load_model"])
+def test_a_start_never_downloads_a_model_that_was_deleted_meanwhile(home, hub, start):
+    with in_process(home) as node:
+        getattr(node.console, start)("someone/tiny")
+        node.ready()
+    Library(home / "models").remove("tiny")
+    with in_process(home) as node:
+        assert "no longer on this computer" in settled(node.console).error.message
+    with in_process(home) as node:
+        assert (node.console.state().phase, node.console.library()) == ("idle", [])
+
+
+def test_a_download_that_failed_is_forgotten_once_another_model_is_chosen(node, hub, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", "nowhere")
+    assert host(node.console, "someone/first").model == "someone/first"
+    assert host(node.console, "someone/second").model == "someone/second"
+
+
+def test_a_pause_in_sharing_outlasts_stopping_one_model_and_starting_another(home, file):
+    with in_process(home) as node:
+        host(node.console, file(SMOL))
+        node.console.invite()
+        node.client.share(Sharing(enabled=False))
+        node.console.unload_model(SMOL)
+    with in_process(home) as node:
+        settled(node.console)
+        assert names(host(node.console, file(EMBEDDER))) == [EMBEDDER]
+        assert not node.console.mesh_status().sharing.enabled
+
+
+def test_a_model_resumes_after_its_id_has_left_the_catalog(home, hub, tmp_path):
+    catalog = tmp_path / "catalog.toml"
+    catalog.write_text('[[model]]\nid = "old"\nref = "someone/tiny"\nweight_bytes = 1\n')
+    with in_process(home, catalog=catalog) as node:
+        host(node.console, "old")
+    with in_process(home) as node:
+        assert names(node.ready().console.state()) == ["tiny"]

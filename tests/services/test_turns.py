@@ -159,3 +159,9 @@ def test_an_answer_that_the_disk_refused_is_saved_once_there_is_room(home, model
     with in_process(home) as node:
         entry = answer(node.console, chat)
     assert (len(entry.text), entry.outcome, entry.error) == (250_005, "complete", None)
+
+
+def test_chats_use_the_temperature_of_the_settings(home, model):
+    with in_process(home, model, temperature=0) as node:
+        ask(node.console, node.console.create_chat().id, "Hello")
+    assert model.requests[0].sampling.temperature == 0
