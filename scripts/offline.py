@@ -16,7 +16,17 @@ _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
 def cut_network() -> None:
-    """Move this thread, and all that it starts from now on, into an empty network namespace."""
+    """Move this thread, and all that it starts from now on, into an empty network namespace.
+
+    Anyone but root needs a user namespace too, which a process with threads cannot enter. For them the
+    program starts again from its beginning.
+    """
+    if sys.platform == "linux" and os.geteuid():
+        os.execv(sys.executable, [sys.executable, __file__, sys.executable, *sys.orig_argv[1:]])
+    _unshare()
+
+
+def _unshare() -> None:
     if sys.platform != "linux":
         return
     import fcntl
@@ -38,5 +48,5 @@ def cut_network() -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    cut_network()
+    _unshare()
     os.execvp(sys.argv[1], sys.argv[1:])

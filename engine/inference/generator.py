@@ -17,6 +17,9 @@ from engine.inference.speculation import Speculation
 from engine.inference.vocabulary import Tokens
 from engine.inference.wire import Outbox
 
+_CROWD = 4
+"""With fewer jobs in a step, whole logits cost less than setting the device up to narrow them again."""
+
 
 @dataclass(slots=True)
 class _Work:
@@ -73,7 +76,7 @@ class Generator:
             self._decode(batch)
 
     def _decode(self, batch: list[_Work]) -> None:
-        pieces = [self._piece(work) for work in batch]
+        pieces = [self._piece(work, crowded=len(batch) >= _CROWD) for work in batch]
         width = sum(len(piece.tokens) for piece in pieces)
         writing = all(work.count == 1 for work in batch)
         self._outbox.flush(unless_recent=writing)
@@ -105,11 +108,13 @@ class Generator:
         for work in batch:
             if work.job in drafts and work.job.sequence:
                 if not self._runtime.undoes:
-                    work.backup = self._pool.open(replace(work.job.sequence.prefix), work.job.sequence)
+                    work.backup = self._pool.open(
+                        replace(work.job.sequence.prefix), work.job.sequence, needed=False
+                    )
                 if self._runtime.undoes or work.backup:
                     work.draft = drafts[work.job]
 
-    def _piece(self, work: _Work) -> Piece:
+    def _piece(self, work: _Work, *, crowded: bool) -> Piece:
         job = work.job
         assert job.sequence
         tokens = job.tokens[job.computed : job.computed + work.count]
@@ -118,7 +123,8 @@ class Generator:
         if work.draft is not None:
             tokens, outputs = np.concatenate([tokens, work.draft]), 1 + len(work.draft)
             answer.takes_candidates = False
-        self._runtime.narrow(job.sequence.id, answer.takes_candidates)
+        if crowded or not answer.takes_candidates:
+            self._runtime.narrow(job.sequence.id, answer.takes_candidates)
         return Piece(job.sequence.id, job.position, tokens, outputs)
 
     def _accept(self, index: int, work: _Work, *, alone: bool) -> None:

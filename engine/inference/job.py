@@ -41,7 +41,8 @@ class Job:
         self.repeatable = False
         """It has a seed and is alone, so it is computed in a way that depends on nothing else."""
         self.forgotten = False
-        self.queued_at = self.started_at = 0
+        self.was_parked = False
+        self.queued_at = self.started_at = self.length_at_start = 0
 
     @property
     def tokens(self) -> Tokens:

@@ -38,6 +38,7 @@ class LocalModel:
         self._worker: WorkerProcess | None = None
         self._starting: asyncio.Task[WorkerProcess] | None = None
         self._died_at = -float("inf")
+        self._opening: Request | None = None
         self._warming: asyncio.Task[None] | None = None
         self._closed = False
 
@@ -112,12 +113,17 @@ class LocalModel:
     async def warm(self, messages: Iterable[Message], tools: Iterable[Tool] = ()) -> None:
         """Have a system prompt and its tools computed in the background, before anyone sends them."""
         opening = (*messages, Message(role="user", content=("Hello",)))
-        request = Request(messages=opening, tools=tuple(tools), max_tokens=1)
-        self._warming = asyncio.create_task(_quietly(self.stream(request)))
+        self._opening = Request(messages=opening, tools=tuple(tools), max_tokens=1)
+        self._rewarm()
+
+    def _rewarm(self) -> None:
+        if self._opening and (not self._warming or self._warming.done()):
+            self._warming = asyncio.create_task(_quietly(self.stream(self._opening)))
 
     async def forget(self, chat_id: str) -> None:
         if self._worker:
             await _quietly(self._worker.ask(partial(Forget, chat_id=chat_id)))
+            self._rewarm()
 
     async def close(self) -> None:
         self._closed = True
@@ -133,11 +139,14 @@ class LocalModel:
             self.tokens_per_second = 0.3 * speed + 0.7 * (self.tokens_per_second or speed)
 
     async def _ready(self) -> WorkerProcess:
-        if self._closed:
-            raise ModelFailed(f"{self._plan.name} has been unloaded; load it again or choose another model.")
-        if self._worker and not self._worker.ended.done():
-            return self._worker
-        return await asyncio.shield(self._restart())
+        if not self._closed:
+            if self._worker and not self._worker.ended.done():
+                return self._worker
+            starting = self._restart()
+            await asyncio.wait([starting])
+            if not starting.cancelled():
+                return starting.result()
+        raise ModelFailed(f"{self._plan.name} has been unloaded; load it again or choose another model.")
 
     def _restart(self) -> asyncio.Task[WorkerProcess]:
         if not self._starting or self._starting.done():
@@ -150,6 +159,7 @@ class LocalModel:
         self._plan = replace(self._plan, draft=None)  # It may have been the cause, and is only for speed.
         if not self._closed and time.monotonic() - self._died_at > _STEADY_SECONDS:
             self._restart()
+            self._rewarm()
         self._died_at = time.monotonic()
 
     async def _launch(self) -> WorkerProcess:

@@ -8,6 +8,7 @@ import hashlib
 import io
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,9 +45,9 @@ def place(prepared: Prepared, projector: Projector, limit: int) -> tuple[Prepare
     for offset, image in prepared.images:
         parts.append(prepared.tokens[copied:offset])
         copied, before = offset, added
-        for part in projector(_pixels(image)):
+        for index, part in enumerate(projector(_pixels(image))):
             if isinstance(part, Picture):
-                pictures[offset + added] = part
+                pictures[offset + added] = replace(part, compute=partial(_compute, projector, image, index))
                 part = _stand_ins(image, part)
             parts.append(part)
             added += len(part)
@@ -62,6 +63,13 @@ def place(prepared: Prepared, projector: Projector, limit: int) -> tuple[Prepare
         boundaries=tuple(_moved(boundary, growth) for boundary in prepared.boundaries),
     )
     return placed, pictures
+
+
+def _compute(projector: Projector, image: Image, index: int, sequence: int, position: int) -> None:
+    """The image is decoded again, because a small file can stand for many megabytes while it waits."""
+    picture = list(projector(_pixels(image)))[index]
+    assert isinstance(picture, Picture)
+    picture.compute(sequence, position)
 
 
 def _moved(offset: int, growth: Sequence[tuple[int, int]]) -> int:

@@ -1,6 +1,6 @@
 """The sequences that the runtime holds, busy or finished, and which of them gives way when room is short."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -49,9 +49,13 @@ class Pool:
         floor = self.runtime.floor(sequence.id)
         return floor and min(len(tokens), floor + len(tokens) - positions(tokens))
 
-    def open(self, prefix: Prefix, source: Sequence | None = None) -> Sequence | None:
-        """A busy sequence that holds `prefix`, which is a head of `source` or else is yet to be filled."""
-        if not self._free_ids and not self._evict(spare=source):
+    def open(self, prefix: Prefix, source: Sequence | None = None, *, needed: bool = True) -> Sequence | None:
+        """A busy sequence that holds `prefix`, which is a head of `source` or else is yet to be filled.
+
+        One that is merely useful never takes the place of a block.
+        """
+        spared = [source, *(() if needed else (kept for kept in self.idle if kept.prefix.is_block))]
+        if not self._free_ids and not self._evict(spared):
             return None
         sequence = Sequence(self._free_ids.pop(), prefix, [(next(_serials), len(prefix) if source else 0)])
         if source:
@@ -94,7 +98,7 @@ class Pool:
         for kept in self.idle:
             if len(kept.prefix) == length == kept.prefix.common(head) and kept.prefix.exact >= head.exact:
                 return self.touch(kept)
-        if sequence := self.open(head, source):
+        if sequence := self.open(head, source, needed=head.is_block):
             self.touch(sequence)
             sequence.busy = False
         return None
@@ -144,8 +148,8 @@ class Pool:
         """A saved state holds only the present window, or only the present recurrent state."""
         return 0 if self.runtime.rewinds else len(prefix)
 
-    def _evict(self, spare: Sequence | None = None) -> bool:
-        victim = min((s for s in self.idle if s is not spare), key=lambda s: s.worth, default=None)
+    def _evict(self, spared: Container[Sequence | None] = ()) -> bool:
+        victim = min((s for s in self.idle if s not in spared), key=lambda s: s.worth, default=None)
         if victim:
             self._least_worth = max(self._least_worth, victim.worth)
             self._shelve(victim)

@@ -13,8 +13,9 @@ _WORTH_A_STEP = 32
 """Saving fewer tokens than this is not worth a wait, a checkpoint or a restore."""
 _RESTORED_PER_COMPUTED = 50
 _HEADROOM = 32
-_TURN_STEPS = 512
-"""After this many steps a job gives way to a caller who has nothing running."""
+_RECHECK_STEPS = 64
+_TURN = 512
+"""After writing this many tokens a job gives way to a caller who has nothing running."""
 
 
 class Scheduler:
@@ -45,7 +46,7 @@ class Scheduler:
 
     def park(self, job: Job) -> None:
         self.remove(job)
-        job.repeatable = False
+        job.repeatable, job.was_parked = False, True
         job.queued_at = self.steps
         self.waiting.append(job)
 
@@ -60,19 +61,25 @@ class Scheduler:
         self.pool.forget(chat_id)
 
     def admit(self) -> None:
-        """Start waiting jobs, for the callers with the fewest running first, until one does not fit."""
+        """Start the waiting jobs that fit, for the callers with the fewest running first."""
         self.steps += 1
         for job in self.waiting:
             if job.follows and (not job.follows[0].sequence or job.follows[0].computed >= job.follows[1]):
                 job.follows = None
                 self._settled = False
-        if self._settled and self.steps % _TURN_STEPS:
+        if self._settled and self.steps % _RECHECK_STEPS:
             return
-        while ready := [job for job in self.waiting if not job.follows]:
+        too_long = self._runtime.size + 1
+        while ready := [job for job in self.waiting if not job.follows and job.length < too_long]:
             counts = self._counts()
             job = min(ready, key=partial(_rank, counts))
-            if not self._start(job) and not self._make_way(job, counts):
+            if self._start(job) or self._make_way(job, counts):
+                continue
+            # Shorter jobs may pass, unless they alone keep this one waiting.
+            overdue = self.steps - job.queued_at >= _TURN and not any(map(_had_a_turn, self.running))
+            if overdue or self._full:
                 break
+            too_long = job.length
         self._settled = True
 
     def advance(self, job: Job, computed: int) -> None:
@@ -90,18 +97,26 @@ class Scheduler:
     def _counts(self) -> Counter[Caller]:
         return Counter(job.caller for job in self.running)
 
+    @property
+    def _full(self) -> bool:
+        """One sequence is left over, so that a fork never has to evict its own source."""
+        return len(self.running) + 1 >= self._runtime.sequences
+
     def _make_way(self, job: Job, counts: Counter[Caller]) -> bool:
         for other in sorted(self.running, key=lambda other: counts[other.caller])[::-1]:
-            had_a_turn = not counts[job.caller] and self.steps - other.started_at >= _TURN_STEPS
-            if had_a_turn or counts[other.caller] > counts[job.caller] + 1:
+            # A peer yields to this computer's own request only once, so that it cannot be starved.
+            yields = other.caller.kind == "peer" != job.caller.kind and not other.was_parked
+            has_nothing = not counts[job.caller]
+            if counts[other.caller] > counts[job.caller] + 1 or (
+                has_nothing and (yields or _had_a_turn(other))
+            ):
                 self.park(other)
                 return True
         return False
 
     def _start(self, job: Job) -> bool:
         """Start the job, or have it wait for one that is computing its prefix. False means no room."""
-        # One sequence is left over, so that a fork never has to evict its own source.
-        if len(self.running) + 1 >= self._runtime.sequences:
+        if self._full:
             return False
         job.repeatable = job.seeded and job.cached is None and not self.running and len(self.waiting) == 1
         growth = sum(other.pending + 2 * _HEADROOM for other in self.running)
@@ -119,7 +134,7 @@ class Scheduler:
             return False
         if source and job.repeatable:
             self.pool.drop(source)
-        job.sequence, job.started_at = sequence, self.steps
+        job.sequence, job.started_at, job.length_at_start = sequence, self.steps, job.length
         job.cached = length if job.cached is None else job.cached
         job.checkpoints = self._checkpoints(job, length)
         self.waiting.remove(job)
@@ -196,6 +211,10 @@ class Scheduler:
         return {point for point in points if 0 < point < job.length}
 
 
+def _had_a_turn(job: Job) -> bool:
+    return job.length - job.length_at_start >= _TURN
+
+
 def _rank(counts: Counter[Caller], job: Job) -> tuple[int, int]:
     """Among callers with as many jobs running, a peer counts as having arrived one turn later."""
-    return counts[job.caller], job.queued_at + (_TURN_STEPS if job.caller.kind == "peer" else 0)
+    return counts[job.caller], job.queued_at + (_TURN if job.caller.kind == "peer" else 0)

@@ -1,18 +1,22 @@
+import io
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from gguf import GGUFReader
 
 from benchmarks.random_models import Shape, write_model
-from engine.core.deltas import Logprobs
 from engine.core.request import Request, Sampling
+from engine.inference import tuning
+from engine.inference.chat_model import ChatModel
 from engine.inference.llama.context import Context
 from engine.inference.llama.drafters import PredictionHead, SmallModel
 from engine.inference.llama.weights import Weights
-from engine.inference.local import LocalModel
 from engine.inference.runtime import Piece
 from engine.inference.tuning import tune
+from engine.inference.wire import Outbox
 from engine.models.hardware import scan
 from engine.models.header import read_header
 from tests.inference.conftest import KINDS
@@ -104,15 +108,31 @@ def test_a_far_smaller_relative_is_chosen_to_guess(big, tiny_models, smollm):
     assert tune("smollm", smollm, read_header(smollm), scan(), others=others).draft is None
 
 
-async def sampled(path, others=()):
-    model = await LocalModel.start("tiny", path, others=others, context=1024, threads=1)
-    sampling = Sampling(temperature=0, ignore_eos=True, frequency_penalty=2)
-    request = Request(task="complete", prompt="abc", max_tokens=60, logprobs=0, sampling=sampling)
-    pieces = [delta.chosen.piece async for delta in model.stream(request) if isinstance(delta, Logprobs)]
-    await model.close()
-    return pieces
+def answer_and_guesses(path, others=()):
+    """Runs the model as its worker does, and counts the tokens that it did not wait a step for."""
+    load = tune("tiny", path, read_header(path), scan(), others=others, pool=1024, threads=1)
+    model = ChatModel(load, Outbox(io.BytesIO()))
+    sampling = Sampling(temperature=0, ignore_eos=True)
+    _, answer = model.prepare(Request(task="complete", prompt="abc", max_tokens=40, sampling=sampling))
+    answer.lookup.guess = lambda most: None
+    model.loop.add(1, answer)
+    steps = 0
+    while model.loop.busy:
+        model.loop.step()
+        steps += 1
+    return answer.job.tokens.tolist(), 40 - steps
 
 
-async def test_workers_give_the_same_answer_with_a_drafter_as_without(big, tiny_models, headed):
-    assert await sampled(big, [tiny_models["full"]]) == await sampled(big)
-    assert len(await sampled(headed)) == 60
+def test_a_loaded_model_guesses_with_its_head_and_answers_the_same(headed, monkeypatch):
+    tokens, guessed = answer_and_guesses(headed)
+    assert guessed > 10
+    monkeypatch.setattr(tuning, "_WITH_HEADS", ())
+    assert answer_and_guesses(headed) == (tokens, 0)
+
+
+def test_a_loaded_model_guesses_with_a_relative_and_answers_the_same(tiny_models, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "_DRAFT_SPEEDUP", 1)
+    model = tiny_models["full"]
+    tokens, guessed = answer_and_guesses(model, [Path(shutil.copy(model, tmp_path))])
+    assert guessed > 10
+    assert answer_and_guesses(model) == (tokens, 0)

@@ -107,6 +107,18 @@ async def test_a_dead_worker_fails_the_answers_in_flight_and_is_replaced(start):
     assert not psutil.pid_exists(dead)
 
 
+async def test_unloading_during_a_restart_tells_those_who_wait(start):
+    model = await start()
+    psutil.Process(model.pid).kill()
+    with pytest.raises(ModelFailed):
+        await answer(model, question("Hi"))
+    waiting = asyncio.create_task(answer(model, question("Hi")))
+    await asyncio.sleep(0)
+    await model.close()
+    with pytest.raises(ModelFailed, match="unloaded"):
+        await waiting
+
+
 async def test_hanging_up_stops_the_work(start):
     model = await start()
     async with aclosing(model.stream(endless())) as deltas:

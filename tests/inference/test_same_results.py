@@ -98,7 +98,9 @@ def test_forks_rewinds_cancellations_evictions_and_restores_change_no_logit(tiny
     people = Household(seed)
     Watched.restores = Watched.drafts = 0
     for _restart in range(3):
-        runtime = Watched(weights(tiny_model), size=1024, sequences=7, batch=128, threads=1)
+        runtime = Watched(
+            weights(tiny_model), size=1024, sequences=7, batch=128, threads=1, narrows=seed == 2
+        )
         runtime.accelerated = seed == 2  # On a GPU, prompts and answers share a batch.
         rig = Rig(runtime, tmp_path)
         for _ in range(25):
@@ -146,8 +148,8 @@ def test_equal_prompts_in_one_batch_keep_their_own_logits(tiny_model):
 
 def test_the_device_picks_the_likeliest_candidates_beside_a_job_that_needs_all_logits(tiny_model):
     people, rig = Household(0), Rig(context(tiny_model, narrows=True))
-    for wanted in (True, False), (False, True):
-        jobs = [rig.ask(people.words(20), people.words(4), takes_candidates=narrow) for narrow in wanted]
+    for wanted in (True, False) * 2, (False,) * 4, (False,) * 4, (False, True) * 2:
+        jobs = [rig.ask(people.words(12), people.words(4), takes_candidates=narrow) for narrow in wanted]
         rig.run()
         for job, narrow in zip(jobs, wanted, strict=True):
             for (logits, ids), cold in zip(

@@ -131,6 +131,44 @@ def test_a_caller_who_holds_the_whole_pool_has_to_take_turns():
     assert written(hog) == 1600
 
 
+def test_a_short_request_passes_one_that_has_to_wait_for_room():
+    rig = Rig(Counting())
+    running = rig.ask(text(1, 2000), text(2, 1000))
+    rig.run(until=lambda: written(running))
+    rig.ask(text(3, 3000))
+    short = rig.ask(text(4, 10))
+    assert rig.run(until=lambda: written(short)) <= 2
+
+
+def test_a_stream_of_short_requests_does_not_starve_a_long_one():
+    rig = Rig(Counting())
+    rig.ask(text(0, 200), text(1, 100))
+    rig.loop.step()
+    long = rig.ask(text(2, 4000))
+    for number in range(40):
+        short = rig.ask(text(10 + number, 200), text(1, 100))
+        rig.run(until=lambda job=short: written(job) > 50)
+    assert written(long)
+
+
+def test_prompts_that_do_not_fit_together_are_not_read_again_and_again():
+    rig = Rig(Counting(size=60_000), shelf_bytes=0)
+    rig.ask(text(1, 40_000), caller=ADA)
+    rig.answer(text(2, 40_000), caller=BEN)
+    assert rig.runtime.computed == 80_000
+
+
+def test_a_peer_makes_room_for_this_computers_own_request_and_still_finishes():
+    rig = Rig(Counting())
+    peer = rig.ask(text(1, 3000), text(2, 400), caller=ADA)
+    rig.run(until=lambda: written(peer))
+    own = rig.ask(text(3, 2000))
+    rig.run(until=lambda: written(own))
+    assert written(peer) == 1
+    rig.run()
+    assert written(peer) == 400
+
+
 def test_this_computers_own_request_goes_before_a_peers():
     rig = Rig(Counting(sequences=2))
     peer, own = rig.ask(text(1, 10), caller=ADA), rig.ask(text(2, 10))

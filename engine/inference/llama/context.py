@@ -101,8 +101,8 @@ class Context:
 
     def logits(self, piece: int, output: int) -> tuple[Logits, Tokens | None]:
         row = self.row(piece, output)
-        if self._narrows and (count := api.llama_get_sampled_logits_count_ith(self.handle, row)):
-            values = api.llama_get_sampled_logits_ith(self.handle, row)
+        if self._narrows and (values := api.llama_get_sampled_logits_ith(self.handle, row)):
+            count = api.llama_get_sampled_logits_count_ith(self.handle, row)
             ids = api.llama_get_sampled_candidates_ith(self.handle, row)
             return np.array(values[:count], np.float32), np.array(ids[:count], np.int32)
         address = ctypes.addressof(api.llama_get_logits_ith(self.handle, row).contents)
