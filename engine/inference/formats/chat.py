@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from engine.inference.formats.compiler import Compiler
 
 _SLICE = 8192
+_MOST_UNUSED = 250_000
+"""The tokens past the context size that may be counted, or be there for a template to leave out."""
 
 
 @dataclass
@@ -74,7 +76,7 @@ class ChatFormat:
     def _complete(self, request: Request) -> Prepared:
         """The caller writes the whole prompt here, so control tokens in it are meant."""
         vocabulary, encoder = self._vocabulary, self._encoder
-        self._refuse_huge([request.prompt, request.suffix])
+        self._refuse_huge([request.prompt, request.suffix], 2 * self._limit)
         text = encoder.escape_own(request.prompt)
         if request.suffix:
             if not vocabulary.infill:
@@ -109,7 +111,11 @@ class ChatFormat:
             *(part for m in request.messages for part in (m.text, *(c.arguments for c in m.calls))),
         ]
         if request.task != "count":
-            self._refuse_huge(texts)
+            self._refuse_huge(texts, 2 * self._limit)
+        optional = [
+            "".join([m.reasoning, m.call_id, *(c.id + c.name for c in m.calls)]) for m in request.messages
+        ]
+        self._refuse_huge([*texts, *filter(None, optional)], self._limit + _MOST_UNUSED)
         size = sum(map(len, texts)) + sum(len(message.reasoning) + 100 for message in request.messages)
         tools = self._definitions.get(
             request.caller, tools_key, 10 * len(tools_key), lambda: self._define(request)
@@ -120,7 +126,7 @@ class ChatFormat:
             raise BadRequest(
                 "Only an assistant's unfinished text can be continued."
                 if turns
-                else "Send at least one message."
+                else "Send at least one message to answer."
             )
         prompt, dialect = self._template.render(turns, tools, request.reasoning, size)
         ending, place = self._lead_in(prompt, begun, request.reasoning == "none")
@@ -238,17 +244,17 @@ class ChatFormat:
         offsets = {cuts[bisect_right(cuts, at, key=lambda cut: cut[0]) - 1][1] for at in places if at >= 0}
         return tuple(sorted(at for at in {shared, *offsets} if max(shared, 1) <= at < len(encoded.tokens)))
 
-    def _refuse_huge(self, texts: list[str]) -> None:
-        """Stop counting once the text is surely past the limit, which is far sooner than its end."""
-        if sum(map(len, texts)) + 16 * len(texts) < 16 * self._limit + _SLICE:
+    def _refuse_huge(self, texts: list[str], most: int) -> None:
+        """Stop counting once the text is surely past `most` tokens, which is far sooner than its end."""
+        if sum(map(len, texts)) + 16 * len(texts) < 8 * most + _SLICE:
             return
         count = len(texts) - 2
         for text in texts:
             for start in range(0, len(text), _SLICE):
-                if count > 2 * self._limit:
+                if count > most:
                     break
                 count += len(self._vocabulary.encode(text[start : start + _SLICE])) - 1
-        if count > 2 * self._limit:
+        if count > most:
             self._check_fit(count, "at least ")
 
     def _check_fit(self, count: int, about: str = "") -> None:

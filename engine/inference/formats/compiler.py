@@ -1,13 +1,15 @@
 """Compiles the grammar that a request needs. Importing this imports llguidance."""
 
 import json
+import threading
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer, TokenizerWrapper
 
-from engine.core.errors import BadRequest, TooLarge
+from engine.core.errors import BadRequest
 from engine.core.request import Request
 from engine.inference.formats.cache import Cache
 from engine.inference.formats.constraint import Constraint, Insistent, Opening
@@ -15,11 +17,11 @@ from engine.inference.formats.dialects import GENERIC
 from engine.inference.formats.grammar import Grammar
 from engine.inference.formats.parser import Syntax
 from engine.inference.formats.reply import Spelling
-from engine.inference.formats.schemas import Schema, as_list, kinds, properties
+from engine.inference.formats.schemas import Schema, as_list, properties, types_only
 from engine.inference.vocabulary import Vocabulary
 
-MAX_SCHEMA = 256 * 1024
 _LIMITS = LLParserLimits(verbose_errors=False)
+_STACK = 255 << 20  # The most that Windows gives a thread. Only the part that is used takes memory.
 
 
 class _Pieces(SimpleNamespace):
@@ -62,8 +64,6 @@ class Compiler:
             syntax.framing, syntax.dialect, parallel, self._added, forced, place, thinks, schema
         )
         text = json.dumps(schema)
-        if len(text) > MAX_SCHEMA:
-            raise TooLarge(f"The answer's schema is over {MAX_SCHEMA // 1024} KB. Send a smaller one.")
         key = syntax.dialect, parallel, forced, place, thinks, request.tool_name, tools_key, text
         size = 100_000 + 100 * (len(tools_key) + len(text))
         matcher = self._matchers.get(request.caller, key, size, lambda: self._compile(grammar, syntax.tools))
@@ -90,10 +90,7 @@ class Compiler:
 
     def _workable(self, grammar: Grammar, name: str, schema: Schema) -> Schema:
         """The schema, or else only its names and types, or else any object."""
-        typed: Schema = {
-            key: {"type": [*sorted(allowed)]} if (allowed := kinds(value, schema)) else {}
-            for key, value in properties(schema).items()
-        }
+        typed: Schema = {key: types_only(value, schema) for key, value in properties(schema).items()}
         options: list[Schema] = [schema, {"properties": typed, "required": as_list(schema.get("required"))}]
         return next(
             (one for one in options[: 1 + bool(typed)] if not self._matcher(grammar, {name: one}).is_error()),
@@ -102,4 +99,11 @@ class Compiler:
 
     def _matcher(self, grammar: Grammar, tools: Mapping[str, Schema]) -> LLMatcher:
         text = grammar.write(tools).encode(errors="replace").decode()
-        return LLMatcher(self._tokenizer, text, log_level=0, limits=_LIMITS)
+        # llguidance recurses along a chain of `$ref`, and overflowing its stack would end the worker.
+        with ThreadPoolExecutor(1) as thread:
+            usual = threading.stack_size(_STACK)
+            try:
+                matcher = thread.submit(LLMatcher, self._tokenizer, text, log_level=0, limits=_LIMITS)
+            finally:
+                threading.stack_size(usual)
+        return matcher.result()

@@ -30,11 +30,11 @@ class Grammar:
     def write(self, tools: Mapping[str, Schema]) -> str:
         rules, framing = Rules(), self.framing
         options = []
-        if self.dialect and tools:
-            options.append(f"{self._to_calls(self.dialect)} {self._calls(rules, self.dialect, tools)}")
         if self.schema is not None:
             lead = "" if self.place == "answer" else framing.to_answer
             options.append(f"{exactly(lead)} {rules.json(self.schema, self.schema, self.lenient)}")
+        if self.dialect and tools:
+            options.append(f"{self._to_calls(self.dialect)} {self._calls(rules, self.dialect, tools)}")
         ending = f"({' | '.join(map(exactly, framing.silent))}){{0,2}}" if framing.silent else ""
         return rules.grammar(f"{self._thought(rules)} {SPACE} ({' | '.join(options)}) {ending} {SPACE}")
 

@@ -5,8 +5,19 @@ from collections.abc import Callable
 
 from pydantic import JsonValue
 
+from engine.core.errors import TooLarge
 from engine.inference.formats.dialects import JSON, Literals, Tags
-from engine.inference.formats.schemas import Schema, as_list, as_object, branches, choices, kinds, properties
+from engine.inference.formats.schemas import (
+    Schema,
+    as_list,
+    as_object,
+    branches,
+    choices,
+    excess,
+    kinds,
+    properties,
+    types_only,
+)
 
 # White space and digits are bounded, because a weak model would go on for ever.
 SPACE = r"/[ \n]{1,2}/?"
@@ -16,6 +27,7 @@ _NUMBERS = {"integer": f"/{_INTEGER}/", "number": rf"/{_INTEGER}(\.[0-9]{{1,20}}
 _OPTIONS: Schema = {"whitespace_pattern": r"[ \t\n]{1,40}", "coerce_one_of": True}
 _NOTES = frozenset(("description", "title", "default", "examples"))
 _PLAIN = _NOTES | {"type", "items", "properties", "required", "additionalProperties"}
+MAX_SCHEMA = 256 * 1024
 _MAX_MEMBERS = 64  # One bit of a rule's parameter records each member that was given.
 
 
@@ -39,6 +51,7 @@ class Rules:
         self._names: dict[str, str] = {}
         self._values: dict[tuple[int, int], str] = {}
         self._lines = ['%llguidance {"no_forcing": true}']
+        self._room = 8 * MAX_SCHEMA  # Each value with a `$ref` takes its own copy of the definitions.
 
     def grammar(self, start: str) -> str:
         return "\n".join([*self._lines, f"start: {start}"])
@@ -57,7 +70,16 @@ class Rules:
         schema = {key: item for key, item in as_object(value).items() if key not in _NOTES}
         if value is not root and '"$ref"' in json.dumps(schema):
             schema |= {key: root[key] for key in ("$defs", "definitions") if key in root}
+        if fault := self._too_much(schema):
+            if not lenient:
+                raise TooLarge(f"The answer's schema has {fault}. Send a smaller one.")
+            schema = types_only(value, root)
         return self.rule("%json " + json.dumps(schema | {"x-guidance": _OPTIONS | {"lenient": lenient}}))
+
+    def _too_much(self, schema: Schema) -> str:
+        size = len(json.dumps(schema)) if self._room > 0 else MAX_SCHEMA + 1
+        self._room -= size
+        return f"more than {MAX_SCHEMA // 1024} KB" if size > MAX_SCHEMA else excess(schema)
 
     def tags(self, tags: Tags, schema: Schema) -> str:
         def pair(opening: str, value: JsonValue) -> str:

@@ -3,6 +3,8 @@
 from pydantic import JsonValue
 
 Schema = dict[str, JsonValue]
+# The time that llguidance takes over each of these grows with the square of its length.
+_LONGEST = dict.fromkeys(("properties", "required", "allOf", "oneOf"), 1000) | {"patternProperties": 32}
 _KINDS = {
     str: {"string"},
     bool: {"boolean"},
@@ -56,3 +58,19 @@ def kinds(schema: JsonValue, root: Schema | None = None) -> set[str]:
             found.update(*(_KINDS.get(type(value), {"null"}) for value in choices(item)))
             pending += branches(item, root or {})
     return found
+
+
+def excess(schema: Schema) -> str:
+    """What the schema has too many of, if anything."""
+    pending: list[JsonValue] = [schema]
+    while pending:
+        item = pending.pop()
+        for key, value in as_object(item).items():
+            if key in _LONGEST and isinstance(value, dict | list) and len(value) > _LONGEST[key]:
+                return f"more than {_LONGEST[key]:,} entries in `{key}`"
+        pending += as_list(item) or as_object(item).values()
+    return ""
+
+
+def types_only(schema: JsonValue, root: Schema) -> Schema:
+    return {"type": [*sorted(allowed)]} if (allowed := kinds(schema, root)) else {}

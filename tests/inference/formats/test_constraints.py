@@ -8,9 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.core.errors import BadRequest
+from engine.core.errors import BadRequest, TooLarge
 from engine.core.messages import Tool
 from engine.core.request import Request, Sampling
+from engine.inference.formats.dialects import JSON
+from engine.inference.formats.rules import Rules
 from engine.inference.local import LocalModel
 from tests.inference.formats import kit
 from tests.inference.formats.kit import ARGUMENTS, CLOCK, END, WEATHER, Model, assistant, model, summary, user
@@ -246,3 +248,36 @@ async def test_smollm_makes_valid_calls_and_json_on_the_real_worker(smollm):
         jsonschema.validate(json.loads((await answer("Ana is 31.", response_schema=schema))[1]), schema)
     finally:
         await worker.close()
+
+
+def test_a_long_chain_of_references_does_not_overflow_the_stack():
+    links = {str(n): {"$ref": f"#/$defs/{n + 1}"} for n in range(7000)}
+    schema = {"$defs": links | {"7000": {"const": 7}}, "$ref": "#/$defs/0"}
+    assert model(kit.QWEN).may_write("7", response_schema=schema, reasoning="none")
+
+
+@pytest.mark.parametrize(
+    "wide",
+    [
+        {"properties": {str(n): {} for n in range(9000)}},
+        {"patternProperties": {f"^{n}a": {} for n in range(5000)}},
+        {"allOf": [{"title": str(n)} for n in range(9000)]},
+    ],
+    ids=lambda wide: next(iter(wide)),
+)
+def test_a_schema_too_wide_to_compile_quickly_is_refused_for_an_answer_and_loosened_for_a_tool(wide):
+    with pytest.raises(TooLarge, match=next(iter(wide))):
+        model(kit.QWEN).prepare(response_schema=wide)
+    tool = Tool(name="f", parameters=wide)
+    call = '<tool_call>\n{"name": "f", "arguments": {"1": 2}}\n</tool_call>'
+    assert model(kit.QWEN).may_write(call, tools=(tool,), tool_choice="required")
+
+
+def test_definitions_are_not_copied_without_bound():
+    def group(n):
+        members = {f"p{m}": {"$ref": "#/$defs/a", "minLength": 50 * n + m} for m in range(50)}
+        return {"type": "object", "properties": members}
+
+    schema = {"$defs": {"a": {"enum": [*range(9000)]}}, "properties": {f"o{n}": group(n) for n in range(50)}}
+    rules = Rules()
+    assert len(rules.grammar(rules.object(JSON, schema, schema))) < 4_000_000

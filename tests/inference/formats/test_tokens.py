@@ -10,7 +10,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from llama_cpp import llama_cpp as api
 
 from engine.core.errors import PromptTooLong, Unsupported
-from engine.core.messages import Tool
+from engine.core.messages import Message, Tool
 from engine.core.request import Caller
 from tests.inference.formats import kit
 from tests.inference.formats.kit import WEATHER, Model, assistant, calls, model, result, source, system, user
@@ -153,6 +153,16 @@ def test_a_huge_prompt_is_refused_without_reading_it_all(options):
     with pytest.raises(PromptTooLong, match=r"at least \d+ tokens.* 4096 "):
         small.prepare(user("word " * 6_000_000), **options)
     assert sum(seen) < 100_000
+
+
+@pytest.mark.parametrize(
+    ("message", "task"),
+    [(user("word " * 10**6), "count"), (Message(role="assistant", reasoning="word " * 10**6), "chat")],
+    ids=["counted", "reasoning"],
+)
+def test_counting_and_old_reasoning_have_a_bound_too(message, task):
+    with pytest.raises(PromptTooLong, match=r"at least 2\d{5} tokens"):
+        Model("", limit=4096).prepare(message, user("Hi"), task=task)
 
 
 def test_a_completion_has_no_template_and_one_bos(vocabulary):
