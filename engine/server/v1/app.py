@@ -1,5 +1,6 @@
 """The routes under `/v1`."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
@@ -19,7 +20,9 @@ from engine.server.v1.refusals import refusal
 from engine.server.v1.reply import Reply
 from engine.server.v1.responses import ResponsesBody
 from engine.server.v1.vectors import EmbeddingBody, RerankBody
-from engine.server.v1.wire import JsonResponse, explain, read_json
+from engine.server.v1.wire import JsonResponse, explain, parse, read_body
+
+_QUICK_BYTES = 256 * 1024
 
 
 class WrongMethod(BadRequest, code="method_not_allowed", status=405):
@@ -46,14 +49,20 @@ def _require_method(request: HttpRequest, method: str) -> None:
         raise WrongMethod(f"Send this request with {method}.")
 
 
+def _read(path: str, body: bytearray) -> Reply:
+    try:
+        return ROUTES[path](parse(body)).reply()
+    except ValidationError as error:
+        raise explain(error) from None
+
+
 async def _plan(path: str, request: HttpRequest) -> Reply:
     if path not in ROUTES:
         raise NotFound(f"There is no such route. Use /v1/models, {', '.join(ROUTES)}.")
     _require_method(request, "POST")
-    try:
-        return ROUTES[path](await read_json(request)).reply()
-    except ValidationError as error:
-        raise explain(error) from None
+    body = await read_body(request)
+    # A million parts take seconds to check, and this loop also carries everyone else's answers.
+    return _read(path, body) if len(body) < _QUICK_BYTES else await asyncio.to_thread(_read, path, body)
 
 
 def v1_app(model: Model, list_models: Callable[[], Iterable[ModelInfo]], heartbeat: float = 5) -> ASGIApp:

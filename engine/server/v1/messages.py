@@ -10,7 +10,7 @@ from engine.core.errors import BadRequest, Unsupported
 from engine.core.messages import Image, Message, Tool, ToolCall
 from engine.core.request import Request
 from engine.server.v1.content import NO_FETCHING, as_parts, decode_image, unreadable
-from engine.server.v1.messages_reply import CountReply, MessagesReply
+from engine.server.v1.messages_reply import CountReply, MessagesReply, WarmingReply
 from engine.server.v1.options import Effort, Format, Function, Generation, Mode, with_tools
 from engine.server.v1.wire import Items, Wire, encode
 
@@ -39,6 +39,7 @@ class Block(Wire):
     context: str = ""
     id: str = ""
     name: str = ""
+    tool_name: str = ""
     input: dict[str, Any] = Field(default_factory=dict)
     tool_use_id: str = ""
     is_error: bool = False
@@ -47,6 +48,8 @@ class Block(Wire):
     def parts(self) -> Iterator[str | Image]:
         if self.type == "text":
             yield self.text
+        elif self.type == "tool_reference":
+            yield f"The tool {self.tool_name} can be called."
         elif self.type == "image":
             if self.source is None or self.source.type != "base64":
                 raise BadRequest(NO_FETCHING)
@@ -152,6 +155,8 @@ class MessagesBody(Generation):
         )
 
     def reply(self) -> MessagesReply | CountReply:
+        if self.max_tokens == 0:
+            return WarmingReply(self.model_copy(update={"max_tokens": 1}).request(), streamed=self.stream)
         return MessagesReply(self.request(), streamed=self.stream)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from engine.core.deltas import Delta, Logprobs, Reasoning
+from engine.core.deltas import Delta, Finished, Logprobs, Reasoning
 from engine.core.errors import ConsoleError
 from engine.core.request import Request
 from engine.server.v1.refusals import anthropic_error
@@ -94,6 +94,15 @@ class MessagesReply(Reply):
 
     def still_working(self) -> Events:
         yield {"type": "ping"}
+
+
+class WarmingReply(MessagesReply):
+    """`max_tokens: 0` only fills the cache. A model writes at least one token, which is not shown."""
+
+    def add(self, answer: Answer, delta: Delta) -> Iterator[Json | bytes]:
+        if isinstance(delta, Finished):
+            usage = delta.usage.model_copy(update={"completion_tokens": 0, "reasoning_tokens": 0})
+            yield from super().add(answer, Finished(reason="length", usage=usage))
 
 
 class CountReply(Reply):

@@ -108,7 +108,7 @@ class ResponsesBody(Generation):
     input: Annotated[
         Items[Item],
         BeforeValidator(lambda it: [{"role": "user", "content": it}] if isinstance(it, str) else it),
-    ]
+    ] = Field(default_factory=list)
     instructions: str = ""
     tools: Items[ResponsesTool] = Field(default_factory=list)
     tool_choice: Annotated[

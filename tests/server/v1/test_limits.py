@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 
@@ -57,7 +58,7 @@ async def test_millions_of_tiny_values_are_refused_before_they_are_parsed(api):
 
 @pytest.mark.parametrize(
     "content",
-    [b"", b"[]", b"{", b"\xff\xfe", b'{"prompt":"\\ud83d"}', b'{"top_p":NaN}', b"[" * 100_000],
+    [b"", b"[]", b"{", b"\xff\xfe", b'{"top_p":NaN}', b"[" * 100_000],
     ids=len,
 )
 async def test_a_body_that_is_not_a_json_object_gets_a_400(api, content):
@@ -97,3 +98,28 @@ async def test_a_damaged_picture_is_refused(api, url):
         "/chat/completions", json={"messages": [{"role": "user", "content": [part]}]}
     )
     assert (response.status_code, "picture" in response.text) == (400, True)
+
+
+@pytest.mark.parametrize(
+    ("sent", "read"),
+    [
+        (r"a\ud83d", "a\ufffd"),
+        (r"\uDC4D\ud83d\uD83D\uDC4D", "\ufffd\ufffd👍"),
+        (r"\\ud83d\udc4d", "\\ud83d\ufffd"),
+        (r"\\\ud83d \\udc4d", "\\\ufffd \\udc4d"),
+    ],
+)
+async def test_half_an_emoji_does_not_end_a_conversation(api, model, sent, read):
+    await api.http.post("/completions", content=f'{{"prompt":"{sent}"}}')
+    assert model.requests[0].prompt == read
+
+
+async def test_a_body_saved_with_a_byte_order_mark_is_read(api, model):
+    await api.http.post("/completions", content='{"prompt":"é"}'.encode("utf-8-sig"))
+    assert model.requests[0].prompt == "é"
+
+
+async def test_a_bound_too_large_for_a_float_is_refused(api):
+    for path, body in with_schema({"type": "number", "maximum": 12345}):
+        response = await api.http.post(path, content=json.dumps(body).replace("12345", "1e999"))
+        assert (response.status_code, "1e308" in response.text) == (400, True)

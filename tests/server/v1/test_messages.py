@@ -152,3 +152,16 @@ async def test_a_long_prompt_is_refused_in_the_words_that_claude_code_looks_for(
     model.replies.append(PromptTooLong("The prompt has 900 tokens and the model holds 512."))
     with pytest.raises(anthropic.BadRequestError, match="prompt is too long: The prompt has 900"):
         await create(api)
+
+
+async def test_max_tokens_of_zero_only_fills_the_cache(api, model):
+    answer = await api.anthropic.messages.create(model="auto", messages=HI, max_tokens=0)
+    assert (answer.content, answer.stop_reason, answer.usage.output_tokens) == ([], "max_tokens", 0)
+    assert model.requests[0].max_tokens == 1
+
+
+async def test_the_result_of_a_tool_search_names_the_tool(api, model):
+    found = [{"type": "tool_reference", "tool_name": "weather"}]
+    turn = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": found}]}
+    await api.anthropic.messages.create(model="auto", messages=[turn], max_tokens=9)
+    assert "weather" in model.requests[0].messages[0].text

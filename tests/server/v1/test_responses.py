@@ -133,3 +133,8 @@ async def test_format_tool_choice_and_logprobs_reach_the_model(api, model):
 async def test_a_request_that_relies_on_stored_state_is_refused(api, options):
     with pytest.raises(openai.BadRequestError, match="Send the whole conversation"):
         await create(api, **options)
+
+
+async def test_instructions_alone_are_a_conversation(api, model):
+    await api.openai.responses.create(model="auto", instructions="Greet me.")
+    assert [message.text for message in model.requests[0].messages] == ["Greet me."]
