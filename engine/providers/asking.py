@@ -61,6 +61,11 @@ def _one_system_message(messages: Sequence[Message]) -> Iterator[Message]:
         yield message.model_copy(update={"role": "user"}) if message.role == "system" else message
 
 
+def _alternatives(request: Request) -> int | None:
+    """Asked for no alternatives, llama-server leaves out the chosen token too."""
+    return None if request.logprobs is None else max(request.logprobs, 1)
+
+
 def _chat(request: Request) -> dict[str, object]:
     body: dict[str, object] = {"messages": [_message(it) for it in _one_system_message(request.messages)]}
     # llama-server ignores a `tool_choice` that names a tool and Ollama ignores them all, so a model
@@ -80,7 +85,7 @@ def _chat(request: Request) -> dict[str, object]:
     if request.continue_last:
         body |= {"continue_final_message": True, "add_generation_prompt": False}
     if request.logprobs is not None:
-        body |= {"logprobs": True, "top_logprobs": request.logprobs}
+        body |= {"logprobs": True, "top_logprobs": _alternatives(request)}
     return body
 
 
@@ -104,6 +109,6 @@ def ask(request: Request, model_id: str) -> tuple[str, dict[str, object]]:
     else:
         route, rest = (
             "completions",
-            {"prompt": request.prompt, "suffix": request.suffix or None, "logprobs": request.logprobs},
+            {"prompt": request.prompt, "suffix": request.suffix or None, "logprobs": _alternatives(request)},
         )
     return route, {name: value for name, value in (body | rest).items() if value is not None}

@@ -7,7 +7,7 @@ from contextlib import aclosing
 
 import httpx
 
-from engine.core.deltas import Delta, Finished, Started, Usage
+from engine.core.deltas import Delta, Finished, Logprobs, Started, Usage
 from engine.core.errors import ModelFailed, NotFound, PromptTooLong, Unsupported
 from engine.core.request import Request
 from engine.providers.answers import Batch, Chunk, StreamReader
@@ -19,6 +19,8 @@ LISTING_SECONDS = 10
 REFUSAL_SECONDS = 2
 """How long `Started` waits for a refusal. Some servers send no headers until the prompt is computed."""
 
+_SURELY_TOO_LONG = 8
+"""An estimate of this many contexts is refused here, since the server would stall while it counted."""
 _KIND_FOR = {"embed": "embedding", "rerank": "rerank"}
 
 
@@ -55,7 +57,7 @@ class AttachedModel:
                     for delta in Batch.model_validate_json(await response.aread()).deltas():
                         yield delta
                 else:
-                    async with aclosing(self._read(response, estimate)) as deltas:
+                    async with aclosing(self._read(response, request, estimate)) as deltas:
                         async for delta in deltas:
                             yield delta
         finally:
@@ -70,7 +72,7 @@ class AttachedModel:
         await self._server.aclose()
 
     def _check_fit(self, tokens: int) -> None:
-        if not self._guards_itself and tokens >= self.info.context:
+        if tokens >= self.info.context * (_SURELY_TOO_LONG if self._guards_itself else 1):
             raise PromptTooLong(
                 f"The prompt has about {tokens:,} tokens and the attached model holds {self.info.context:,}. "
                 "Shorten it, or attach the server again with its real context size."
@@ -86,7 +88,9 @@ class AttachedModel:
         # vLLM refuses a limit that the prompt leaves no room for. With none, it uses the room there is.
         return await self._server.open(*ask(request.model_copy(update={"max_tokens": None}), self._id))
 
-    async def _read(self, response: httpx.Response, estimate: int) -> AsyncGenerator[Delta, None]:
+    async def _read(
+        self, response: httpx.Response, request: Request, estimate: int
+    ) -> AsyncGenerator[Delta, None]:
         reader, first = StreamReader(estimate), 0.0
         async with aclosing(event_data(response)) as events:
             async for data in events:
@@ -95,8 +99,15 @@ class AttachedModel:
                     raise self._server.complaint(data)
                 for delta in reader.read(chunk):
                     first = first or time.perf_counter()
-                    yield delta
+                    if isinstance(delta, Logprobs):
+                        yield delta.model_copy(update={"top": delta.top[: request.logprobs]})
+                    else:
+                        yield delta
         calls, finished = reader.finish()
+        if request.tool_choice == "required" and finished.reason == "stop":
+            raise Unsupported(
+                "The attached server did not make the required tool call. Choose another model."
+            )
         self._check_fit(finished.usage.prompt_tokens)
         if first and not calls and finished.usage.completion_tokens > 1:
             speed = (finished.usage.completion_tokens - 1) / max(time.perf_counter() - first, 1e-6)

@@ -223,7 +223,7 @@ async def test_later_instructions_and_a_forced_tool_are_put_so_that_any_server_o
         tool_choice="required",
         tool_name="b",
     )
-    async with behind_a_mock(stream()) as (model, bodies):
+    async with behind_a_mock(stream(finish="length")) as (model, bodies):
         await deltas(model, request)
     assert [(it["role"], it["content"]) for it in bodies[0]["messages"]] == [
         ("system", "0\n1"),
@@ -314,3 +314,25 @@ async def test_a_server_with_no_models_or_of_another_kind_is_explained():
     async with listening(Response("<html>")) as url:
         with pytest.raises(ModelFailed, match="Check its address"):
             await attach(url)
+
+
+async def test_logprobs_with_no_alternatives_ask_for_one_and_pass_none_on():
+    chosen = Logprob(piece=b"b", logprob=-1)
+    scripted = ScriptedModel([Logprobs(chosen=chosen, top=(chosen,)), "b"])
+    async with behind_our_api(scripted) as model:
+        answer = await deltas(model, HI.model_copy(update={"logprobs": 0}))
+    assert (scripted.requests[0].logprobs, answer[1].chosen, answer[1].top) == (1, chosen, ())
+
+
+async def test_a_prompt_far_past_the_context_never_reaches_the_server():
+    async with behind_a_mock() as (model, bodies):
+        with pytest.raises(PromptTooLong, match="8,192"):
+            await deltas(model, Request(task="complete", prompt="word " * 100_000))
+    assert not bodies
+
+
+async def test_a_server_that_ignores_a_required_call_is_reported():
+    request = HI.model_copy(update={"tools": (Tool(name="a", parameters=CITY),), "tool_choice": "required"})
+    async with behind_a_mock(stream({"content": "Paris."})) as (model, _):
+        with pytest.raises(Unsupported, match="required tool call"):
+            await deltas(model, request)
