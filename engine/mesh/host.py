@@ -78,16 +78,21 @@ class Host:
     def is_sharing(self) -> bool:
         return self.sharing.enabled and (self.sharing.on_battery or not self._on_battery())
 
+    @property
+    def workload(self) -> int:
+        """Requests running or waiting on all models, the owner's too."""
+        return sum(model.load for model in self.models())
+
     def pulse(self) -> Pulse:
         return Pulse(
-            load=sum(model.load for model in self.models()),
+            load=self.workload,
             speeds={model.info.name: float(f"{model.tokens_per_second:.2g}") for model in self.shared()},
             serving=dict(self._serving.most_common(64)),
         )
 
     def activity(self) -> object:
         """A cheap value that changes whenever `pulse` or the count of tokens does."""
-        return [model.load for model in self.models()], dict(self._serving), self.tokens_given
+        return self.workload, dict(self._serving), self.tokens_given
 
     def keep_awake(self) -> None:
         now = time.monotonic()

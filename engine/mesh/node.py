@@ -114,8 +114,7 @@ class Node:
             self._on_change(roster)
 
     def offers(self, local: bool) -> list[Offer]:
-        own = self._host.models()
-        load = sum(model.load for model in own)
+        own, load = self._host.models(), self._host.workload
         offers = [Offer(self.node_id, self.name, m.info, m, load, m.tokens_per_second) for m in own]
         if local or not (self._seat and (network := self._network)):
             return offers
@@ -124,7 +123,7 @@ class Node:
         )
 
     def spares(self, name: str, local: bool) -> list[Spare]:
-        own = self._host.pulse().load
+        own = self._host.workload
         spares = [Spare(self.node_id, own, self._host.load)] if name in self._host.spare() else []
         if self._seat and (network := self._network) and not local:
             membership = self._seat.membership
@@ -234,7 +233,7 @@ class Node:
             name=plain(self.name),
             hardware=plain(self.hardware),
             models=tuple(model.info for model in own),
-            load=sum(model.load for model in own),
+            load=self._host.workload,
             tokens_per_second=round(max((model.tokens_per_second for model in own), default=0), 1),
             owner_id=self._identity.owner.id,
         )
