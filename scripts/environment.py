@@ -21,7 +21,7 @@ LOG = VENV / "install.log"
 _PROJECT = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
 _RUNTIME: str = re.findall(r'"(llama-cpp-python==[^"]+)"', _PROJECT)[0]
 _DEFINES = {"GGML_NATIVE": "ON", "GGML_RPC": "ON", "GGML_RPC_RDMA": "OFF"}
-CMAKE_INCLUDE = ROOT / "scripts" / "llama.cmake"
+_INCLUDE = ROOT / "scripts" / "llama.cmake"
 
 
 def prepare(*, development: bool = False) -> None:
@@ -81,7 +81,7 @@ def _wheel(build: str) -> Path:
         advice = _compiler_advice()
         if advice:
             sys.exit(f"A C++ compiler is needed once, to build the model runtime: {advice} and start again.")
-        defines = {**_DEFINES, "CMAKE_PROJECT_INCLUDE": CMAKE_INCLUDE.as_posix()}
+        defines = {**_DEFINES, "CMAKE_PROJECT_INCLUDE": _INCLUDE.as_posix()}
         options = [f"--config-settings=cmake.define.{name}={value}" for name, value in defines.items()]
         task = "Building the model runtime for this processor (only once; it takes a few minutes)"
         source = str(runtime_source())
@@ -103,7 +103,7 @@ def _build_name() -> str:
     features = re.findall(r"(?m)^(?:flags|Features)\s*:(.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
     machine = platform.machine(), platform.processor(), features[:1]
     return _digest(
-        repr((machine, _RUNTIME, _DEFINES, CMAKE_INCLUDE.read_text(), os.environ.get("CMAKE_ARGS")))
+        repr((machine, _RUNTIME, _DEFINES, _INCLUDE.read_text(), os.environ.get("CMAKE_ARGS")))
     )
 
 

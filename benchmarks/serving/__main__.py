@@ -7,6 +7,7 @@ in some figure. Every run starts a fresh server, and only one runs at a time.
 import argparse
 import asyncio
 import shutil
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
@@ -56,7 +57,11 @@ def compare(workload: Workload, names: list[str], model: Path, size: Size, round
                 run = run_once(server, workload, size, seed, lambda text: len(vocabulary.encode(text)))
                 figures, tokens = asyncio.run(run)
             expected = expected or tokens
-            # Ollama has no `ignore_eos`. A peer that stops early keeps its time, which can only flatter it.
+            # Ollama has no `ignore_eos`. If it stops early it keeps its time, which can only flatter it.
+            if tokens != expected and not name.startswith("ollama"):
+                sys.exit(
+                    f"{name} wrote {tokens} tokens and ours {expected}, so their times cannot be compared."
+                )
             note = "" if tokens == expected else f" (NOT the {expected} that ours wrote)"
             times = ", ".join(f"{seconds:.3f} s" for seconds in figures.values())
             print(f"  round {seed + 1}, {name}: {times}; {tokens} tokens{note}", flush=True)

@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from scripts.environment import BIN, CMAKE_INCLUDE, cache_folder, runtime_source, say
+from scripts.environment import BIN, cache_folder, runtime_source, say
 
 OURS = "ours"
 _BF16 = "-fa off -ctk bf16 -ctv bf16"
@@ -119,7 +119,7 @@ class Server:
 
 
 def llama_server() -> Path:
-    """The one named by `LLAMA_SERVER`, or else one built from our runtime's source, with its options."""
+    """The one named by `LLAMA_SERVER`, or else one built for this processor from our runtime's source."""
     if given := os.environ.get("LLAMA_SERVER"):
         return Path(given)
     folder = cache_folder() / "llama-server"
@@ -131,7 +131,6 @@ def llama_server() -> Path:
         source = next(folder.glob("source/*/vendor/llama.cpp"))
         off = ("LLAMA_USE_PREBUILT_UI", "LLAMA_BUILD_TESTS", "LLAMA_BUILD_EXAMPLES", "LLAMA_OPENSSL")
         defines = ["-DCMAKE_BUILD_TYPE=Release", *(f"-D{name}=OFF" for name in off)]
-        defines.append(f"-DCMAKE_PROJECT_INCLUDE={CMAKE_INCLUDE}")
         cmake = shutil.which("cmake") or sys.exit("Install CMake, or set LLAMA_SERVER to a llama-server.")
         configure = [cmake, "-S", str(source), "-B", str(folder), *defines]
         build = [cmake, "--build", str(folder), "--target", "llama-server", "-j", str(os.cpu_count())]

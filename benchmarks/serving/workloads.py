@@ -5,7 +5,6 @@ import statistics
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
 from benchmarks.serving.client import Client, Reply, opening, user
 
@@ -102,8 +101,8 @@ async def rewrite(client: Client, size: Size) -> Figures:
     chat = opening("You edit files.", task(example))
     chat += [{"role": "assistant", "content": f"```\nowner: Sam\n{example}\n```"}, user(task(file))]
     reply = await client.ask(chat, 400, temperature=0)
-    likeness = SequenceMatcher(None, reply.text, file[: len(reply.text)], autojunk=False).ratio()
-    print(f"  the copy is {likeness:.0%} like the file")
+    lines = reply.text.splitlines()
+    print(f"  {len(set(lines) & set(file.splitlines()))} of the {len(lines)} lines written are the file's")
     return {"rewriting a file": reply.times[-1]}
 
 

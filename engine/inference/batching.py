@@ -15,7 +15,8 @@ class Batching:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._tokens_per_second = 0.0
-        self._read_last = False
+        self._reads = 0
+        """Steps of reading since the last one of writing."""
         self._served: dict[Caller, int] = {}
 
     def plan(self, running: list[Job], step: int) -> list[tuple[Job, int]]:
@@ -28,8 +29,14 @@ class Batching:
         if self._runtime.accelerated and not any(job.computed in job.pictures for job in reading):
             return writing + self._read(reading, budget - len(writing), step)
         # In a mixed batch the CPU attends to every sequence's cells for a whole tile, so the two take turns.
-        self._read_last = bool(reading) and not (writing and self._read_last)
-        return self._read(reading, budget, step) if self._read_last else writing
+        # Requests that arrive moments apart get one more, to start in step and so share all later ones.
+        together = sum(job.pending for job in reading) <= budget and all(
+            job.length <= job.prompt_length + 1 for job, _ in writing
+        )
+        self._reads = self._reads + 1 if reading and (not writing or self._reads <= together) else 0
+        if not writing:
+            self._reads = min(self._reads, 1)
+        return self._read(reading, budget, step) if self._reads else writing
 
     def measure(self, tokens: int, seconds: float) -> None:
         if tokens >= self._runtime.chunk:

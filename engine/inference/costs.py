@@ -10,15 +10,18 @@ _FADING = 0.995
 _REFIT_STEPS = 16
 # In units of a step for one token: a step, being wider than one, a token, a token left over from a group
 # of four (the CPU's kernels take four at a time), and a thousand cells attended to without and with tiles.
-_FIRST_GUESS = {False: (0.8, 0.6, 0.2, 0.0, 0.05, 0.02), True: (1.0, 0.05, 0.015, 0.0, 0.001, 0.001)}
+_ON_A_GPU = 1.0, 0.05, 0.015, 0.0, 0.001, 0.001
+_CAUTIOUS = 0.8, 0.6, 0.2, 0.0, 0.05, 0.02
+_HOPEFUL = 0.8, 0.0, 0.15, 0.0, 0.05, 0.02
 
 
 class Costs:
     """A least-squares fit of relative error, held near a first guess until there is evidence."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, *, measured: bool) -> None:
+        """Costs that will be measured start low, since only a step that is tried can correct them."""
         self._undoes = runtime.undoes
-        self._first = np.array(_FIRST_GUESS[runtime.accelerated])
+        self._first = np.array(_ON_A_GPU if runtime.accelerated else _HOPEFUL if measured else _CAUTIOUS)
         self._weights = self._first
         self.unit = 0.0
         """The seconds that a cost of 1 stands for, once some steps have been measured."""

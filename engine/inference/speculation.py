@@ -18,13 +18,14 @@ from engine.inference.vocabulary import Tokens
 _WIDEST = 64
 _HOPELESS = 0.3
 _MARGIN = 1.1
+_SHARED_MARGIN = 1.25  # One answer's guesses lengthen everyone's step, and put answers out of step.
 
 
 class Speculation:
     def __init__(self, runtime: Runtime, drafter: Drafter | None = None) -> None:
         self._runtime = runtime
-        self.costs = Costs(runtime)
-        self._fixed_costs = Costs(runtime)
+        self.costs = Costs(runtime, measured=True)
+        self._fixed_costs = Costs(runtime, measured=False)
         self.drafting = Drafting(drafter, self.costs) if drafter else None
 
     def drafts(self, lookups: Mapping[Job, Lookup]) -> dict[Job, Tokens]:
@@ -51,7 +52,7 @@ class Speculation:
         costs = self._fixed_costs if any(job.repeatable for job in guesses) else self.costs
         speeds = tokens / costs.of_drafts(len(guesses), chances[order], context)
         best = int(speeds.argmax())
-        if speeds[best] < _MARGIN * speeds[0]:
+        if speeds[best] < (_MARGIN if len(guesses) == 1 else _SHARED_MARGIN) * speeds[0]:
             return {}
         owners = np.repeat(np.arange(len(hopeful)), [len(guess.tokens) for guess in hopeful.values()])
         counts = np.bincount(owners[order[:best]], minlength=len(hopeful))
