@@ -1,19 +1,17 @@
 """What a person can configure: `settings.toml` in the home folder, overridden by the environment."""
 
 import os
-import re
 import socket
-import tomllib
 from pathlib import Path
 
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from engine.core.errors import BadRequest
+from engine.core.files import read_toml
 from engine.core.paths import Home
 
 PREFIX = "MESH_CONSOLE_"
-_ESCAPE_FAULT = re.compile("Unescaped|Invalid hex value")
 
 
 class Settings(BaseSettings):
@@ -92,7 +90,7 @@ class Settings(BaseSettings):
         """Read the file, then the environment, then those of a command's `options` that were given."""
         environment = EnvSettingsSource(Settings)()
         given = {name: value for name, value in options.items() if value is not None}
-        saved = _read(home.settings)
+        saved = read_toml(home.settings) if home.settings.exists() else {}
         if isinstance(catalog := saved.get("catalog"), str):
             # The app is started from any folder.
             saved["catalog"] = home.root / os.path.expanduser(catalog) if catalog else None  # noqa: PTH111
@@ -104,16 +102,3 @@ class Settings(BaseSettings):
             where = f"{PREFIX}{name.upper()}" if name in environment else f"`{name}` in {home.settings}"
             why = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
             raise BadRequest(f"Correct or remove {where}: {why}.") from None
-
-
-def _read(path: Path) -> dict[str, object]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except UnicodeDecodeError:
-        raise BadRequest(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        # `"C:\Users"` is what a person on Windows types, and TOML reads it as an escape.
-        hint = " Put a Windows path in 'single quotes'." if _ESCAPE_FAULT.search(str(error)) else ""
-        raise BadRequest(f"Correct or remove {path}, which cannot be read: {error}.{hint}") from None

@@ -1,11 +1,11 @@
 """The models on offer, strongest first, with the figures that judging them offline needs."""
 
-import tomllib
 from pathlib import Path
 
 from pydantic import ConfigDict, Field, NonNegativeInt, ValidationError
 
 from engine.core.errors import BadRequest
+from engine.core.files import read_toml
 from engine.core.frozen import Frozen
 from engine.models.header import Header
 
@@ -32,12 +32,12 @@ def load_catalog(path: Path | None = None) -> Catalog:
     """The built-in catalog, unless `path` names another."""
     path = path.expanduser() if path else Path(__file__).with_name("catalog.toml")
     try:
-        return _File.model_validate(tomllib.loads(path.read_text("utf-8-sig"))).model
+        return _File.model_validate(read_toml(path)).model
     except ValidationError as error:
         first = error.errors()[0]
         place = " ".join(str(step + 1 if isinstance(step, int) else step) for step in first["loc"])
         raise BadRequest(f"Correct `{place}` in the catalog {path}: {first['msg']}.") from None
-    except UnicodeDecodeError:
-        raise BadRequest(f"The catalog {path} is not UTF-8 text, so save it again as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise BadRequest(f"Correct the catalog {path}, which cannot be read: {error}.") from None
+    except OSError as error:
+        raise BadRequest(
+            f"Correct the setting `catalog`: {path} cannot be read ({error.strerror})."
+        ) from None

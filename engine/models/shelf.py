@@ -1,7 +1,6 @@
 """The library's own folder: one subfolder for each model, described by a record inside it."""
 
 import errno
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from engine.core.errors import BadRequest, Busy
+from engine.core.files import write_private
 from engine.core.frozen import Frozen
 from engine.core.model import ModelKind
 from engine.models.entries import LocalModel
@@ -50,12 +50,7 @@ class Record(Frozen):
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        draft = folder / f"{_RECORD}.draft"
-        with draft.open("wb") as out:
-            out.write(self.model_dump_json(indent=1).encode())
-            out.flush()
-            os.fsync(out.fileno())
-        draft.replace(folder / _RECORD)
+        write_private(folder / _RECORD, self.model_dump_json(indent=1))
 
 
 def records(shelf: Path) -> dict[Path, Record]:
