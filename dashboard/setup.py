@@ -37,6 +37,11 @@ def last() -> Attempt | None:
     return attempt
 
 
+def to_retry(state: facade.State) -> Attempt | None:
+    """A reload or a restart forgets the attempt, but the engine still knows which model was wanted."""
+    return last() or (Attempt("power_setup", state.model) if state.model and not state.models else None)
+
+
 def give_up(how: Callable[[], object]) -> NoReturn:
     """Cancel or clear the attempt, and return to where it began."""
     how()

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from dashboard import facade, files, live, routes, wording
+from dashboard import facade, files, live, routes, warm_up, wording
 from dashboard.facade import Roster, State
 from dashboard.widgets import notices, rail
 
@@ -19,6 +19,7 @@ def draw() -> None:
     # Its own container for each page, so that nothing of the last page is reused in this one.
     with st.container(key=f"page-{name}"):
         page()
+    warm_up.when_idle()
 
 
 def _surround(name: str) -> None:

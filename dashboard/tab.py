@@ -37,6 +37,8 @@ class Refusal:
 class Tab:
     chat_id: str = ""
     shown: int = PAGE
+    reading: str = ""
+    """The entry to bring back into view, once, after earlier ones were added above it."""
     editing: str = ""
     refusal: Refusal | None = None
     keep_local: bool = False
@@ -72,13 +74,15 @@ def history() -> History | None:
 
 @notices.shown_later()
 def open_chat(wanted: str) -> None:
+    # First, so that a chat can be read even when the disk has no room to note that it was opened.
+    st.session_state["tab"] = Tab(wanted)
     if wanted != NEW:
         console().activate(wanted)
-    st.session_state["tab"] = Tab(wanted)
 
 
-def show_earlier() -> None:
+def show_earlier(first_shown: str) -> None:
     this().shown += 2 * PAGE
+    this().reading = first_shown
 
 
 def submit() -> None:
@@ -88,7 +92,7 @@ def submit() -> None:
 def send(text: str) -> None:
     def start() -> None:
         if this().chat_id == NEW:
-            chat = console().draft()
+            chat = console().create_chat()
             if this().keep_local:
                 console().set_reach(chat.id, mesh=False)
             this().chat_id = chat.id

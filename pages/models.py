@@ -18,6 +18,7 @@ with st.container(gap=None):
 
 st.subheader("On this computer", anchor=False)
 library.draw(facade.console().library(), usage.paused, state)
+offers.audience()
 
 st.subheader("Get a model", anchor=False)
 diagnosis = facade.diagnose()

@@ -24,10 +24,7 @@ else:
     if st.button("Join a friend", type="primary"):
         routes.go("join")
 
-if facade.console().mesh_status().peers:
-    st.caption(":material/group: Members of your mesh can use it too. You can pause that on the Mesh page.")
-else:
-    st.caption(":material/lock: Invite only. Nobody else can use it until you invite them.")
+offers.audience()
 
 advanced = st.expander("Advanced", type="compact", key="advanced", on_change="rerun")
 if advanced.open:

@@ -43,8 +43,9 @@ elif state.error:
     st.title("That didn't work", anchor=False)
     notices.problem(state.error.message)
     with st.container(horizontal=True, vertical_alignment="center"):
-        if attempt and st.button("Try again", type="primary", icon=":material/refresh:"):
-            setup.begin(attempt)
+        again = setup.to_retry(state)
+        if again and st.button("Try again", type="primary", icon=":material/refresh:"):
+            setup.begin(again)
         if st.button("Back", icon=":material/arrow_back:"):
             setup.give_up(facade.console().reset)
         copy_button("Copy this message", state.error.message, "copy-error")

@@ -22,12 +22,19 @@ def computer(hardware: Hardware) -> None:
         st.caption(plain(graphics or hardware.processor))
 
 
+def audience() -> None:
+    if facade.console().mesh_status().peers:
+        st.caption(":material/group: Members can use what runs here, unless you pause that on the Mesh page.")
+    else:
+        st.caption(":material/lock: Invite only. Nobody else can use what runs here until you invite them.")
+
+
 def fit(option: Option) -> str:
     return f":{FIT_COLOURS[option.label]}-badge[{option.label}]"
 
 
 def facts(option: Option) -> str:
-    size = "Already downloaded" if option.downloaded else f"{readable(option.size)} download"
+    size = "Already downloaded" if option.downloaded else f"{readable(option.download_size)} download"
     return size if option.label == "Too big" else f"{size} · {wording.speed(option.tokens_per_second)}"
 
 

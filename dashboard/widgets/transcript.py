@@ -3,6 +3,7 @@
 import time
 
 import streamlit as st
+from streamlit_extras.scroll_to_element import scroll_to_element
 
 from dashboard import tab, wording
 from dashboard.facade import Entry, History, console
@@ -20,7 +21,8 @@ def draw(history: History, my_id: str) -> None:
     scroll_to_end(history.messages[-1].id)
     if history.earlier:
         with st.container(horizontal_alignment="center"):
-            st.button(f"Show earlier messages ({history.earlier:,})", on_click=tab.show_earlier)
+            label = f"Show earlier messages ({history.earlier:,})"
+            st.button(label, on_click=tab.show_earlier, args=(_key(history.messages[0]),))
     busy = is_answering(history)
     for entry in history.messages:
         if entry.role == "user":
@@ -29,14 +31,21 @@ def draw(history: History, my_id: str) -> None:
             _running(history.session.id, entry, my_id)
         else:
             _answer(history.session.id, entry, my_id, busy)
+    if reading := tab.this().reading:
+        tab.this().reading = ""
+        scroll_to_element(reading, scroll_mode="instant")
 
 
 def is_answering(history: History | None) -> bool:
     return history is not None and any(entry.outcome == "writing" for entry in history.messages)
 
 
+def _key(entry: Entry) -> str:
+    return f"{'question' if entry.role == 'user' else 'answer'}-{entry.id}"
+
+
 def _question(chat_id: str, entry: Entry, busy: bool) -> None:
-    with st.container(key=f"question-{entry.id}", horizontal_alignment="right", gap="xxsmall"):
+    with st.container(key=_key(entry), horizontal_alignment="right", gap="xxsmall"):
         if tab.this().editing == entry.id:
             _editor(entry)
             return
@@ -66,7 +75,7 @@ def _editor(entry: Entry) -> None:
 
 
 def _answer(chat_id: str, entry: Entry, my_id: str, busy: bool) -> None:
-    with st.container(key=f"answer-{entry.id}", gap="xsmall"):
+    with st.container(key=_key(entry), gap="xsmall"):
         with st.container():
             if entry.reasoning:
                 _reasoning(entry)

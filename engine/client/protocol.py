@@ -97,9 +97,6 @@ class Console(Protocol):
     def create_chat(self, workspace: str = "") -> Chat:
         """Start a chat and make it the active one."""
 
-    def draft(self) -> Chat:
-        """Like `create_chat`, but an empty chat is used again."""
-
     def activate(self, session_id: str) -> Chat: ...
 
     def rename(self, session_id: str, title: str) -> Chat: ...

@@ -141,9 +141,6 @@ class Client:
     def create_chat(self, workspace: str = "") -> Chat:
         return Chat.model_validate(self._post("/app/sessions", workspace=workspace))
 
-    def draft(self) -> Chat:
-        return Chat.model_validate(self._post("/app/sessions/draft"))
-
     def activate(self, session_id: str) -> Chat:
         return self._change_chat(session_id, "activate")
 

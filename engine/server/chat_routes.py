@@ -21,7 +21,7 @@ def chat_routes(engine: Engine) -> APIRouter:
     @routes.post("/chat")
     async def chat(body: bodies.SendAndStream) -> StreamingResponse:
         """Send a message and stream its answer. Without `session_id` it goes to the active chat."""
-        session_id = body.session_id or engine.states.latest.session_id or (await chats.draft()).id
+        session_id = body.session_id or engine.states.latest.session_id or (await chats.create("")).id
         turn = await turns.send(session_id, body.text, body.model or "auto", body.edit)
         return sse.stream(_frames(turn), {"X-Session-Id": session_id})
 
@@ -39,11 +39,6 @@ def chat_routes(engine: Engine) -> APIRouter:
     async def create(body: bodies.NewChat | None = None) -> Chat:
         """Start a chat and make it the active one. The default workspace is a fresh folder."""
         return await chats.create((body and body.workspace) or "")
-
-    @routes.post("/sessions/draft")
-    async def draft() -> Chat:
-        """Make an empty chat the active one, starting one only if there is none."""
-        return await chats.draft()
 
     @routes.delete("/sessions/{session_id}", status_code=204)
     async def delete(session_id: str) -> None:

@@ -56,10 +56,9 @@ class Chats:
             folder = Path(checked(workspace, "workspace", REFERENCE_CHARACTERS))
             if not (folder.is_absolute() and os.path.isdir(folder)):  # noqa: PTH112  It never raises.
                 raise BadRequest(f"{folder} is not a folder. Give the full path of one that exists.")
-        return self._prepared(await self._change(chats.create, workspace, self._workspaces))
-
-    async def draft(self) -> Chat:
-        return self._prepared(await self._change(chats.draft, self._workspaces))
+        chat = await self._change(chats.create, workspace, self._workspaces)
+        Path(chat.workspace).mkdir(parents=True, exist_ok=True)
+        return chat
 
     async def activate(self, chat_id: str) -> Chat:
         return await self._change(chats.activate, chat_id)
@@ -103,10 +102,6 @@ class Chats:
         # With the disk full, the next deletion finishes the work.
         with suppress(ConsoleError):
             await self._database.erase_deleted()
-
-    def _prepared(self, chat: Chat) -> Chat:
-        Path(chat.workspace).mkdir(parents=True, exist_ok=True)
-        return chat
 
     async def _change(
         self, job: Callable[Concatenate[Session, P], Chat], *args: P.args, **kwargs: P.kwargs

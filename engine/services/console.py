@@ -124,9 +124,6 @@ class LocalConsole:
     def create_chat(self, workspace: str = "") -> Chat:
         return self._call(self.engine.chats.create(workspace))
 
-    def draft(self) -> Chat:
-        return self._call(self.engine.chats.draft())
-
     def activate(self, session_id: str) -> Chat:
         return self._call(self.engine.chats.activate(session_id))
 

@@ -36,16 +36,6 @@ def create(session: Session, workspace: str, workspaces: Path) -> Chat:
     return activate(session, row.id)
 
 
-def draft(session: Session, workspaces: Path) -> Chat:
-    """An untouched chat, which is made only if there is none."""
-    untouched = select(ChatRow).filter_by(head_id=None, title="", reach="", archived=False)
-    for row in session.exec(untouched):
-        if row.workspace == str(workspaces / row.id):
-            row.updated = time.time()
-            return activate(session, row.id)
-    return create(session, "", workspaces)
-
-
 def activate(session: Session, chat_id: str) -> Chat:
     row = find(session, chat_id)
     notes.write(session, "active_chat", row.id)

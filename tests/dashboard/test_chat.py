@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from engine.core.deltas import Reasoning
 from engine.core.errors import PromptTooLong
-from tests.nodes import eventually, settled
+from tests.nodes import eventually, full_disk, settled
 from tests.scripted import Hold, ScriptedModel
 
 PICTURES = "![inline](http://127.0.0.1:9/a.png) ![by reference][b]\n\n[b]: http://127.0.0.1:9/b.png\n\n"
@@ -161,6 +161,7 @@ def test_a_long_chat_opens_at_its_end_even_with_no_model(desk, show):
     person.screenshot("chat-no-model")
     person.press("Show earlier messages (30)")
     person.sees("You said: Message 0.")
+    expect(person.main.get_by_text("You said: Message 15.")).to_be_in_viewport()
 
 
 def test_a_chat_goes_to_the_mesh_only_with_the_persons_word(desk, computer, show):
@@ -200,3 +201,23 @@ def test_a_chat_can_name_its_model_or_be_kept_on_this_computer(desk, computer, s
     person.says("My secret")
     person.sees("Send this chat further?")
     assert len(theirs.requests) == 1
+
+
+def test_on_a_full_disk_chats_still_open_and_a_message_stays_in_its_box(desk, show):
+    chat_with(desk, "Soup")
+    chat_with(desk, "Bikes")
+    person = show(desk)
+    with full_disk(desk.console):
+        person.press("Soup")
+        person.sees("You said: Soup")
+        person.says("And bread?")
+        expect(person.main.get_by_role("alert")).to_contain_text("is full")
+        expect(person.composer).to_have_value("And bread?")
+
+
+def test_a_new_chat_never_takes_over_an_empty_one_that_another_client_made(desk, show):
+    theirs = desk.console.create_chat().id
+    person = show(desk, "/chat?id=new")
+    person.says("Mine")
+    person.answer()
+    assert desk.console.history(theirs).messages == ()

@@ -19,7 +19,7 @@ def test_one_person_hosts_and_a_friend_chats_having_downloaded_nothing(tmp_path,
         zoe.screenshot("welcome")
         zoe.press("Use this computer")
         zoe.sees("Free memory")
-        zoe.sees("145 MB download")
+        zoe.sees("271 MB download")
         zoe.screenshot("power_setup")
         hub.hold_after(100e6)
         zoe.press("Download and start")

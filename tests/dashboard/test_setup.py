@@ -68,6 +68,7 @@ def test_a_failed_start_gives_one_sentence_to_copy_and_can_be_tried_again(comput
     person.sees(sentence)
     assert person.copy("Copy this message") == sentence
     person.screenshot("progress-failed")
+    person.page.reload()
     person.press("Try again")
     person.sees("Explain why the sky is blue")
     person.go("Models")

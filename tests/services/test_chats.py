@@ -24,13 +24,6 @@ def test_a_workspace_must_be_a_folder(console, tmp_path):
         console.create_chat(str(tmp_path / "missing"))
 
 
-def test_a_draft_is_used_again_until_something_is_written_in_it(console):
-    draft = console.draft()
-    assert console.draft().id == draft.id
-    ask(console, draft.id, "hi")
-    assert console.draft().id != draft.id
-
-
 def test_the_first_message_gives_the_title_unless_the_person_did(console):
     plain, named = console.create_chat(), console.create_chat()
     console.rename(named.id, " My\nplans ")
