@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from benchmarks.serving.client import Client, Reply, opening, user
 
 Figures = dict[str, float]
+_FIELDS = "name,address,phone,city,price,weight,height,colour,title,author,year,month,owner,status"
 _ROLE = "You are a storyteller."
 
 
@@ -92,16 +93,16 @@ async def twelve_chats(client: Client, size: Size) -> Figures:
 
 
 async def rewrite(client: Client, size: Size) -> Figures:
-    """The model writes a file out again with one change. A weak model does so once shown how."""
-
-    def task(file: str) -> str:
-        return f"Copy this file exactly, but change the owner to Sam.\n\n```\nowner: Kim\n{file}\n```"
-
-    example, file = (client.prose(tokens).replace(". ", ".\n") for tokens in (40, 450))
-    chat = opening("You edit files.", task(example))
-    chat += [{"role": "assistant", "content": f"```\nowner: Sam\n{example}\n```"}, user(task(file))]
-    reply = await client.ask(chat, 400, temperature=0)
-    lines = reply.text.splitlines()
+    """The model writes a Python file out again with one change."""
+    getters = (
+        f'    def get_{name}(self):\n        """{client.prose(16).partition(": ")[2]}"""\n'
+        f"        return self.{name}\n\n"
+        for name in _FIELDS.split(",")
+    )
+    file = "class Record:\n    version = 1\n\n" + "".join(getters)
+    task = f"```python\n{file}```\n\nWrite out the whole file with version = 2."
+    reply = await client.ask(opening("You edit files.", task), 400, temperature=0)
+    lines = [line for line in reply.text.splitlines() if line.strip()]
     print(f"  {len(set(lines) & set(file.splitlines()))} of the {len(lines)} lines written are the file's")
     return {"rewriting a file": reply.times[-1]}
 
