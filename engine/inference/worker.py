@@ -27,6 +27,9 @@ from engine.inference.wire import EXIT_SECONDS, LENGTH, Cancel, Command, Load, O
 _QUIET_SECONDS = 20
 """Chats go to disk after a pause this long, so that a quick exchange does not rewrite its file each turn."""
 _EXPIRY_SECONDS = 600
+_GATHER_SECONDS = 0.1
+"""Programs that were answered together ask again together. For this long, the first waits for the rest."""
+_GAP_SECONDS = 0.01
 
 Work = TypeVar("Work")
 Taken = TypeVar("Taken", contravariant=True)
@@ -55,6 +58,8 @@ class Worker(Generic[Work]):
         self._model = model
         self._outbox = outbox
         self._inbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._added = 0
+        self._gather_until = 0.0
 
     def take(self, command: Command | None) -> None:
         """Runs on the reading thread. Nothing but the inbox is shared with the other."""
@@ -77,14 +82,28 @@ class Worker(Generic[Work]):
 
     def _next(self) -> Callable[[], None] | None:
         loop = self._model.loop
-        if loop.busy:
-            return loop.step if self._inbox.empty() else self._inbox.get()
+        if not loop.busy:
+            return self._rest()
+        if time.monotonic() < self._gather_until:
+            with suppress(Empty):
+                return self._inbox.get(timeout=_GAP_SECONDS)
+            self._gather_until = 0
+        return loop.step if self._inbox.empty() else self._inbox.get()
+
+    def _rest(self) -> Callable[[], None] | None:
         self._outbox.flush()
+        if self._added > 1:
+            self._gather_until = time.monotonic() + _GATHER_SECONDS
+        self._added = 0
         wait = _QUIET_SECONDS
         while True:
             with suppress(Empty):
                 return self._inbox.get(timeout=wait)
-            wait = 0 if loop.rest() else _EXPIRY_SECONDS
+            wait = 0 if self._model.loop.rest() else _EXPIRY_SECONDS
+
+    def _add(self, ticket: int, work: Work) -> None:
+        self._added += 1
+        self._model.loop.add(ticket, work)
 
     def _submit(self, ticket: int, request: Request) -> None:
         try:
@@ -100,7 +119,7 @@ class Worker(Generic[Work]):
         self._outbox.send((ticket, Started(model=self._model.info.name, prompt_tokens=length)))
         if isinstance(work, Finished):
             return self._outbox.send((ticket, work))
-        return self._inbox.put(partial(self._model.loop.add, ticket, work))
+        return self._inbox.put(partial(self._add, ticket, work))
 
 
 def _read(pipe: BinaryIO) -> Any:
