@@ -102,9 +102,7 @@ def _build_name() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     features = re.findall(r"(?m)^(?:flags|Features)\s*:(.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
     machine = platform.machine(), platform.processor(), features[:1]
-    return _digest(
-        repr((machine, _RUNTIME, _DEFINES, _INCLUDE.read_text(), os.environ.get("CMAKE_ARGS")))
-    )
+    return _digest(repr((machine, _RUNTIME, _DEFINES, _INCLUDE.read_text(), os.environ.get("CMAKE_ARGS"))))
 
 
 def _compiler_advice() -> Optional[str]:  # noqa: UP045 - an old Python must get as far as its message.

@@ -14,6 +14,8 @@ settings.load_profile("seeded")
 # Spinning threads crawl when other processes share their cores, as they do in these tests.
 os.environ["OMP_WAIT_POLICY"] = "passive"
 
+pytest_plugins = ["tests.tiny_models"]
+
 ASSETS = Path(__file__).parents[1] / ".venv" / "assets"
 
 

@@ -1,5 +1,6 @@
 """A conversation as a model sees it, whichever wire format it arrived in."""
 
+import json
 from typing import Any, Literal
 
 from engine.core.frozen import Frozen
@@ -26,6 +27,14 @@ class ToolCall(Frozen):
     id: str
     name: str
     arguments: str
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether a call from another computer or server really is complete."""
+        try:
+            return bool(self.name) and isinstance(json.loads(self.arguments), dict)
+        except (ValueError, RecursionError):
+            return False
 
 
 class Message(Frozen):

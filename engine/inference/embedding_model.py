@@ -93,8 +93,7 @@ class EmbeddingModel:
             self._outbox.add(ticket, [self._result(index, row)])
             if index == len(work.tokens) - 1:
                 self._outbox.add(ticket, [Finished(usage=Usage(prompt_tokens=sum(map(len, work.tokens))))])
-                self._outbox.urgent = True
-        self._outbox.flush(unless_recent=True)
+                self._outbox.flush()
 
     def _result(self, index: int, row: NDArray[np.float32]) -> Delta:
         if self.info.kind == "rerank":

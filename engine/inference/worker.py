@@ -92,7 +92,7 @@ class Worker(Generic[Work]):
 
     def _rest(self) -> Callable[[], None] | None:
         self._outbox.flush()
-        if self._added > 1:
+        if self._added > 1 and self._model.info.kind == "chat":
             self._gather_until = time.monotonic() + _GATHER_SECONDS
         self._added = 0
         wait = _QUIET_SECONDS
@@ -116,9 +116,14 @@ class Worker(Generic[Work]):
             return self._outbox.send(
                 (ticket, BadRequest("The model could not read this request; reword it."))
             )
-        self._outbox.send((ticket, Started(model=self._model.info.name, prompt_tokens=length)))
+        started = Started(model=self._model.info.name, prompt_tokens=length)
         if isinstance(work, Finished):
-            return self._outbox.send((ticket, work))
+            return self._outbox.send((ticket, started), (ticket, work))
+        if request.task in ("embed", "rerank") and len(request.inputs) == 1:
+            # The result is moments away, and waking the engine twice would be a good part of its cost.
+            self._inbox.put(partial(self._outbox.add, ticket, [started]))
+        else:
+            self._outbox.send((ticket, started))
         return self._inbox.put(partial(self._add, ticket, work))
 
 

@@ -1,6 +1,5 @@
 """A member's model as a `Model`. Nothing that the member sends is passed on unchecked."""
 
-import json
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
@@ -79,7 +78,7 @@ def _is_expected(delta: Delta, request: Request, first: bool) -> bool:
         case Text() | Reasoning() | Logprobs():
             return request.task in ("chat", "complete")
         case Call():
-            return bool(request.tools) and request.tool_choice != "none" and _is_object(delta.call.arguments)
+            return bool(request.tools) and request.tool_choice != "none" and delta.call.is_whole
         case Vector():
             return (
                 request.task == "embed" and 0 <= delta.index < len(request.inputs) and not len(delta.data) % 4
@@ -89,10 +88,3 @@ def _is_expected(delta: Delta, request: Request, first: bool) -> bool:
         case Finished():
             counts = delta.usage.model_dump().values()
             return all(0 <= count < 2**32 for count in counts) and delta.stop in (None, *request.stop)
-
-
-def _is_object(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text), dict)
-    except (ValueError, RecursionError):
-        return False

@@ -36,7 +36,7 @@ def loose_file(path: Path) -> LocalModel | None:
         if not alone and family(file.name) != family(path.name):
             continue
         with suppress(ConsoleError):
-            width = Layers(read_contents(path, glance=True)).number("embedding_length")
+            width = Layers(read_contents(path)).number("embedding_length")
             if read_contents(file, glance=True).metadata.get("clip.vision.projection_dim") == width:
                 fitting.append(file.name)
     projector = projector_for(path.name, fitting)

@@ -1,6 +1,5 @@
 """An OpenAI-compatible server's responses as deltas."""
 
-import json
 import math
 import secrets
 import struct
@@ -99,11 +98,8 @@ class _PartialCall:
 
     def whole(self, *, cut: bool) -> ToolCall | None:
         arguments = "".join(self.pieces) or ("" if cut else "{}")
-        try:
-            complete = self.name and isinstance(json.loads(arguments), dict)
-        except (ValueError, RecursionError):
-            complete = False
-        return ToolCall(id=self.id, name=self.name, arguments=arguments) if complete else None
+        call = ToolCall(id=self.id, name=self.name, arguments=arguments)
+        return call if call.is_whole else None
 
 
 class StreamReader:

@@ -19,8 +19,8 @@ from engine.inference.tuning import tune
 from engine.inference.wire import Outbox
 from engine.models.hardware import scan
 from engine.models.header import read_header
-from tests.inference.conftest import KINDS
 from tests.inference.rig import Counting, Rig, text
+from tests.tiny_models import KINDS
 
 PROMPT = list(range(10, 50))
 

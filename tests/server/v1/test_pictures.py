@@ -1,35 +1,19 @@
 """Pictures in each dialect reach a real worker with a tiny random projector, also through a peer."""
 
 import base64
+import shutil
 
 import httpx
 import pytest
-from gguf import GGUFReader, GGUFWriter
 
-from tests.inference.conftest import byte_tokenizer, tiny_models  # noqa: F401
 from tests.inference.test_pictures import encoded, noise, write_projector
 from tests.nodes import serve
 
 
-def with_settings_first(source, path):
-    """A copy with its vocabulary last, as published models have it."""
-    reader, writer = GGUFReader(source), GGUFWriter(path, "gemma3")
-    for name, field in sorted(reader.fields.items()):
-        if not name.startswith(("GGUF.", "general.architecture")):
-            writer.add_key_value(name, field.contents(), *field.types)
-    for tensor in reader.tensors:
-        writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return path
-
-
 @pytest.fixture(scope="module")
-def nodes(tmp_path_factory, tiny_models):  # noqa: F811
+def nodes(tmp_path_factory, tiny_models):
     folder = tmp_path_factory.mktemp("seeing")
-    model = with_settings_first(tiny_models["window"], folder / "tiny.gguf")
+    model = shutil.copy(tiny_models["window"], folder / "tiny.gguf")
     write_projector(folder / "mmproj-tiny.gguf", "gemma3")
     with serve(folder / "host", env={"MESH_CONSOLE_CONTEXT": "2048"}) as host:
         host.http.post("/app/host", json={"model": str(model), "visibility": "private", "mesh_name": "Home"})
