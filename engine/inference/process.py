@@ -32,7 +32,7 @@ class WorkerProcess:
 
     @classmethod
     async def start(cls, load: Load, log_path: Path | None) -> "WorkerProcess":
-        worker = cls(await _spawn(log_path), load.name)
+        worker = cls(await _spawn(load, log_path), load.name)
         try:
             worker._send(load)
             answer = await worker._queues[0].get()
@@ -101,12 +101,13 @@ class WorkerProcess:
             queue.put_nowait(self._stopped())
 
 
-async def _spawn(log_path: Path | None) -> asyncio.subprocess.Process:
+async def _spawn(load: Load, log_path: Path | None) -> asyncio.subprocess.Process:
     # The working folder stays off the module path, and this copy of the engine goes on it.
     paths = filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")])
     variables = {**os.environ, "PYTHONPATH": os.pathsep.join(paths), "OPENBLAS_NUM_THREADS": "1"}
-    # Huge pages for the cache's cells make attention 3% faster. Only glibc reads this.
-    variables.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+    if load.kind == "chat":
+        # Huge pages make attention over the cache 3% faster, and embedding 2% slower. Only glibc reads this.
+        variables.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     with ExitStack() as files:
         log = subprocess.DEVNULL
         with suppress(OSError):  # A full disk is no reason not to answer.
