@@ -93,15 +93,21 @@ async def twelve_chats(client: Client, size: Size) -> Figures:
 
 
 async def rewrite(client: Client, size: Size) -> Figures:
-    """The model writes a Python file out again with one change."""
-    getters = (
-        f'    def get_{name}(self):\n        """{client.prose(16).partition(": ")[2]}"""\n'
-        f"        return self.{name}\n\n"
-        for name in _FIELDS.split(",")
-    )
-    file = "class Record:\n    version = 1\n\n" + "".join(getters)
-    task = f"```python\n{file}```\n\nWrite out the whole file with version = 2."
-    reply = await client.ask(opening("You edit files.", task), 400, temperature=0)
+    """The model writes a Python file out again with one change. A weak one does so once shown how."""
+
+    def source(name: str, fields: str) -> str:
+        getters = (
+            f'    def get_{field}(self):\n        """{client.prose(16).partition(": ")[2]}"""\n'
+            f"        return self.{field}\n"
+            for field in fields.split(",")
+        )
+        return f"```python\nclass {name}:\n    version = 1\n\n" + "\n".join(getters) + "```"
+
+    task = "\n\nWrite out the whole file with version = 2."
+    example, file = source("Box", "size,shape"), source("Record", _FIELDS)
+    chat = opening("You edit files.", example + task)
+    chat += [{"role": "assistant", "content": example.replace("= 1", "= 2")}, user(file + task)]
+    reply = await client.ask(chat, 400, temperature=0)
     lines = [line for line in reply.text.splitlines() if line.strip()]
     print(f"  {len(set(lines) & set(file.splitlines()))} of the {len(lines)} lines written are the file's")
     return {"rewriting a file": reply.times[-1]}
