@@ -33,10 +33,11 @@ class Batching:
         together = sum(job.pending for job in reading) <= budget and all(
             job.length <= job.prompt_length + 1 for job, _ in writing
         )
-        self._reads = self._reads + 1 if reading and (not writing or self._reads <= together) else 0
-        if not writing:
-            self._reads = min(self._reads, 1)
-        return self._read(reading, budget, step) if self._reads else writing
+        if not reading or (writing and self._reads >= (2 if together else 1)):
+            self._reads = 0
+            return writing
+        self._reads = self._reads + 1 if writing else 1
+        return self._read(reading, budget, step)
 
     def measure(self, tokens: int, seconds: float) -> None:
         if tokens >= self._runtime.chunk:

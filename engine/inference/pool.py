@@ -73,8 +73,7 @@ class Pool:
             self.drop(sequence)
             return None
         if sequence:
-            self.touch(sequence)
-            sequence.busy = False
+            self._keep(sequence)
         return sequence
 
     def reserve(self, cells: int) -> bool:
@@ -99,8 +98,7 @@ class Pool:
             if len(kept.prefix) == length == kept.prefix.common(head) and kept.prefix.exact >= head.exact:
                 return self.touch(kept)
         if sequence := self.open(head, source, needed=head.is_block):
-            self.touch(sequence)
-            sequence.busy = False
+            self._keep(sequence)
         return None
 
     def release(self, sequence: Sequence) -> None:
@@ -109,9 +107,7 @@ class Pool:
         if not sequence.prefix.cost:
             return self.drop(sequence)
         self.drop_outdated(sequence.prefix)
-        self.touch(sequence)
-        sequence.busy = False
-        return None
+        return self._keep(sequence)
 
     def drop_outdated(self, new: Prefix) -> None:
         for old in outdated(new, self.idle, self.runtime.rewinds):
@@ -147,6 +143,10 @@ class Pool:
     def saved_floor(self, prefix: Prefix) -> int:
         """A saved state holds only the present window, or only the present recurrent state."""
         return 0 if self.runtime.rewinds else len(prefix)
+
+    def _keep(self, sequence: Sequence) -> None:
+        self.touch(sequence)
+        sequence.busy = False
 
     def _evict(self, spared: Container[Sequence | None] = ()) -> bool:
         victim = min((s for s in self.idle if s not in spared), key=lambda s: s.worth, default=None)
